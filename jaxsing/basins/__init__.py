@@ -1,0 +1,1 @@
+"""The motion of many students."""

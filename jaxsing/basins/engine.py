@@ -1,0 +1,106 @@
+"""The hot loop: Rosenbrock steps on a block of lanes, each refilled when its start is done."""
+
+import math
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxsing.basins.hardware import Plan
+from jaxsing.dynamics import tableau
+from jaxsing.dynamics.hitting import observe
+from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
+from jaxsing.dynamics.rosenbrock import rosenbrock_step
+from jaxsing.dynamics.rules import GradientRule
+from jaxsing.landscape.lanes import stored, total
+from jaxsing.landscape.surface import Mask
+from jaxsing.singular.diagnosis import is_solved
+
+_SAFETY = float(os.environ.get("SAFETY", 0.9))
+_LEAST_FACTOR, _MOST_FACTOR = 0.2, float(os.environ.get("MOSTF", 10))
+
+
+def advance(
+    plan: Plan, shared: tuple[Problem, Array, Array], queue: State, count: Int[Array, ""]
+) -> State:
+    """Carry the first `count` runs of `queue` to their `until`, their step limit or failure.
+
+    `shared` is the problem, the step limit, and whether a run that is solved may stop early.
+    """
+    problem, max_steps, stop_when_solved = shared
+    surface = problem.surface(1)
+
+    def run_block(table: Array, slots: Array, taken: Array) -> tuple[Array, Array, Array]:
+        state = stored(_unpack(stored(table[:, jnp.minimum(slots, count - 1)]), queue))
+        rule = state.rule(surface)
+        state, done = jax.lax.fori_loop(
+            0,
+            plan.steps_per_refill,
+            lambda _, carry: _attempt(problem, rule, carry[0], max_steps, stop_when_solved),
+            (state, jnp.zeros(plan.lanes, bool)),
+        )
+        done &= slots < count
+        places = taken + jnp.cumsum(done) - 1
+        return _pack(state), jnp.where(done, places, slots), places[-1] + 1
+
+    def turn(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        table, slots, taken = carry
+        block, next_slots, taken = plan.kernel(run_block)(table, slots, taken)
+        return table.at[:, slots].set(block, mode="drop", unique_indices=True), next_slots, taken
+
+    table, _, _ = jax.lax.while_loop(
+        lambda carry: (carry[1] < count).any(),
+        turn,
+        (_pack(queue), jnp.arange(plan.lanes), jnp.array(plan.lanes)),
+    )
+    return _unpack(table, queue)
+
+
+def _attempt(
+    problem: Problem, rule: GradientRule, state: State, max_steps: Array, stop_when_solved: Array
+) -> tuple[State, Mask]:
+    """Look at each lane's state, and try one step unless the lane is done."""
+    remaining = state.until - state.t
+    last = state.step >= remaining
+    length = stored(jnp.where(last & (remaining > 0), remaining, state.step))
+    step = stored(rosenbrock_step(rule, state.weights, length))
+
+    sample = jnp.stack([state.t, step.loss, step.descent])
+    bracket = observe(state.bracket, rule.surface, problem.target_loss, state.weights, sample)
+    failed = (state.failed > 0) | ~jnp.isfinite(step.loss + step.descent)
+    failed |= state.step < SHORTEST_STEP
+    solved = stop_when_solved & is_solved(rule.surface, state.weights, step.loss)
+    done = stored(failed | solved | (remaining <= 0) | (state.steps >= max_steps))
+
+    size = jnp.maximum(jnp.abs(state.weights), jnp.abs(step.weights))
+    scaled = step.error / (problem.absolute_tol + problem.tol * size)
+    mean_square = stored(total(stored(total(scaled**2, 1)), 0) / math.prod(size.shape[:2]))
+    accept = stored(~done & (mean_square <= 1))
+    # Single precision is ample for a step size, and its exp and log vectorise.
+    factor = jnp.exp(jnp.log(mean_square.astype(jnp.float32)) * (-0.5 / tableau.ORDER))
+    factor = jnp.fmin(jnp.fmax(_SAFETY * factor.astype(float), _LEAST_FACTOR), _MOST_FACTOR)
+    state = state._replace(
+        weights=jnp.where(accept[None, None], step.weights, state.weights),
+        t=jnp.where(accept, jnp.where(last, state.until, state.t + length), state.t),
+        step=jnp.where(done | (accept & last), state.step, length * factor),
+        steps=jnp.where(done, state.steps, state.steps + 1),
+        failed=jnp.where(failed, 1.0, 0.0),
+        bracket=bracket,
+    )
+    return state, done
+
+
+def _pack(state: State) -> Float[Array, "fields lanes"]:
+    return jnp.concatenate([leaf.reshape(-1, leaf.shape[-1]) for leaf in jax.tree.leaves(state)])
+
+
+def _unpack(table: Float[Array, "fields lanes"], like: State) -> Any:
+    leaves, structure = jax.tree.flatten(like)
+    ends = np.cumsum([math.prod(leaf.shape[:-1]) for leaf in leaves])
+    parts = jnp.split(table, ends[:-1])
+    return structure.unflatten(
+        part.reshape(*leaf.shape[:-1], -1) for part, leaf in zip(parts, leaves, strict=True)
+    )

@@ -1,0 +1,63 @@
+"""Take one batch of starts from t = 0 to their outcomes."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxsing.basins.programs import Programs, take
+from jaxsing.dynamics.problem import LATEST_TIME, Problem, State, overrule
+from jaxsing.singular.diagnosis import Diagnosis
+from jaxsing.singular.labels import Outcome
+
+# With no end time, runs are examined at this time over their rate, and then at each decade.
+_FIRST_LOOK = 1e4
+_BETWEEN_LOOKS = 10.0
+
+
+class Fates(NamedTuple):
+    """Where each start of a batch ended. The arrays are NumPy's, with the starts last."""
+
+    state: State
+    verdict: Diagnosis
+    hitting_time: Float[np.ndarray, " starts"]
+
+
+def find_fates(
+    programs: Programs,
+    problem: Problem,
+    weights: Float[np.ndarray, "k n+1 starts"],
+    rates: Float[np.ndarray, "2 starts"],
+    t_end: float | None,
+    max_steps: int,
+) -> Fates:
+    """Run each start to `t_end` or, if that is `None`, until its fate is known."""
+    to_fate = t_end is None
+    until = _FIRST_LOOK / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
+    shared = (problem, np.float64(max_steps), np.bool_(to_fate))
+
+    def leg(state: State) -> Any:
+        state = programs.advance(shared, state)
+        verdict, hitting_time = programs.judge(problem, state)
+        resting = np.flatnonzero(verdict.outcome == Outcome.PLATEAU)
+        if len(resting):
+            _write(verdict, resting, programs.identify(problem, take((state, verdict), resting)))
+        return Fates(state, verdict, hitting_time)
+
+    fates = leg(programs.begin(problem, (weights, rates, until)))
+    state, verdict, _ = fates
+    while to_fate:
+        unknown = ~verdict.settled & (state.failed == 0) & (state.steps < max_steps)
+        unknown = np.flatnonzero(unknown & (state.until < LATEST_TIME))
+        if not len(unknown):
+            break
+        state.until[unknown] *= _BETWEEN_LOOKS
+        _write(fates, unknown, leg(take(state, unknown)))
+    unfinished = ~verdict.settled if to_fate else state.t < state.until
+    return fates._replace(verdict=verdict._replace(outcome=overrule(verdict, state, unfinished)))
+
+
+def _write(queue: Any, index: np.ndarray, values: Any) -> None:
+    for whole, part in zip(jax.tree.leaves(queue), jax.tree.leaves(values), strict=True):
+        whole[..., index] = part

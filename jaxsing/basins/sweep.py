@@ -1,0 +1,179 @@
+"""The averaged learning of many students at once."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxsing.basins.attractors import Census, Sightings, sight
+from jaxsing.basins.fates import find_fates
+from jaxsing.basins.hardware import default_device, make_plan, worker_count
+from jaxsing.basins.programs import programs
+from jaxsing.basins.result import PER_START, Basins
+from jaxsing.dynamics.problem import checked_rates, checked_settings, checked_time, make_problem
+from jaxsing.landscape.exact import check_networks
+from jaxsing.network.checks import is_traced, whole_number
+from jaxsing.network.memory import require_memory
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows, to_rows
+
+T = TypeVar("T")
+
+# An explicit solver hovers about `tol` from a solution, which must be close enough to be SOLVED.
+_TOL_TO_FATE_WITH_SOLVER = 1e-9
+
+
+def sweep(
+    students: MLP,
+    teacher: MLP,
+    t_end: Any = None,
+    *,
+    rule: str = "gradient",
+    rate: Any = 1.0,
+    tol: Any = 1e-6,
+    solver: Any = None,
+    target_loss: Any = None,
+    max_steps: int = 20_000,
+    progress: Callable[[int], Any] | None = None,
+) -> Basins:
+    """Integrate dθ/dt = −η ∂L/∂θ from many starts, and say where each one ends.
+
+    It uses every core, or the GPU if JAX has one.
+
+    Args:
+        students: The starts, as one `MLP` with leading axes. See `grid`, `plane` and
+            `random_starts`.
+        teacher: The network that they learn.
+        t_end: When to stop. With `None`, each start runs until its fate is known.
+        rule: The learning rule.
+        rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights. An array
+            broadcasts against the starts.
+        tol: The error allowed in each step, relative and absolute.
+        solver: Any diffrax solver, to run under `vmap`. The default is far faster.
+        target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
+            teacher's mean square.
+        max_steps: A start that needs more is `UNDECIDED`.
+        progress: Called with the number of starts in each batch that finishes.
+
+    >>> import jaxsing as js
+    >>> basins = js.sweep(js.grid(js.guo.table_1_start(), w2=[-1.08, -0.9]), js.guo.teacher(), 6000)
+    >>> [js.Outcome(code).name for code in basins.outcome]
+    ['PLATEAU', 'MOVING']
+    """
+    check_networks(students, teacher, "students")
+    if is_traced((students, teacher, t_end, rate, tol, target_loss)):
+        raise TypeError("sweep cannot run under jit, vmap or grad; use flow there")
+    t_end = None if t_end is None else float(checked_time("t_end", t_end))
+    max_steps = whole_number("max_steps", max_steps)
+    tol, target_loss = checked_settings(rule, tol, target_loss)
+    rates = [np.asarray(part) for part in checked_rates(rate)]
+    shape = _result_shape(students, rates)
+    count, k, n = math.prod(shape), students.units, students.inputs
+
+    device, shapes = default_device(), (k, teacher.units, n)
+    plan = make_plan(*shapes, device.platform)
+    compiled, solver_name = programs(plan, shapes, device), "Rodas5P"
+    if solver is not None:
+        # Imported here because diffrax is slow to load, and the default has no need of it.
+        from jaxsing.basins.vmapped import vmapped_advance
+        from jaxsing.dynamics.integrate import checked_solver
+
+        advance = vmapped_advance(plan, shapes, device, checked_solver(solver), max_steps)
+        compiled, solver_name = compiled._replace(advance=advance), type(solver).__name__
+        tol = min(float(tol), _TOL_TO_FATE_WITH_SOLVER) if t_end is None else tol
+    workers = min(worker_count(plan), math.ceil(count / plan.lanes))
+    per_start = 8 * k * (n + 1) + sum(np.dtype(kind).itemsize for kind in PER_START.values())
+    require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
+
+    problem = _make_problem(teacher, np.float64(tol), target_loss)
+    starts = jax.tree.map(
+        lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]), students
+    )
+    final = np.empty((count, k, n + 1))
+    results = {name: np.empty(count, kind) for name, kind in PER_START.items()}
+    size = min(plan.capacity, math.ceil(count / workers))
+
+    def run_batch(first: int) -> tuple[slice, Sightings]:
+        batch = slice(first, min(first + size, count))
+        inner, outer, *rate_pair = (
+            _rows(array, shape, batch)
+            for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
+        )
+        weights = np.moveaxis(np.concatenate([inner, outer[..., None]], -1, dtype=float), 0, -1)
+        with jax.enable_x64(True), jax.default_device(device):  # Both are set thread by thread.
+            state, verdict, hitting_time = find_fates(
+                compiled, problem, weights, np.stack(rate_pair), t_end, max_steps
+            )
+        final[batch] = np.moveaxis(state.weights, -1, 0)
+        found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
+        for name in results.keys() - {"attractor"}:
+            results[name][batch] = found[name]
+        return batch, sight(verdict)
+
+    census, numbers = Census(k, n), results["attractor"]
+    for batch, seen in _in_threads(run_batch, iter(range(0, count, size)), workers):
+        numbers[batch] = census.add(batch.start, seen)
+        if progress is not None:
+            progress(batch.stop - batch.start)
+    attractors, renumbering = census.close()
+    for first in range(0, count, size):
+        numbers[first : first + size] = renumbering[numbers[first : first + size]]
+
+    return Basins(
+        starts=starts,
+        teacher=teacher,
+        rate=(rates[0], rates[1]),
+        settings={
+            "t_end": t_end,
+            "rule": rule,
+            "tol": float(tol),
+            "solver": solver_name,
+            "target_loss": float(problem.target_loss),
+            "max_steps": max_steps,
+        },
+        final=from_rows(final.reshape(*shape, k, n + 1)),
+        attractors=attractors,
+        **{name: array.reshape(shape) for name, array in results.items()},
+    )
+
+
+@jax.jit
+def _make_problem(teacher: MLP, tol: Any, target_loss: Any) -> Any:
+    return make_problem(to_rows(teacher), tol, target_loss)
+
+
+def _result_shape(students: MLP, rates: list[np.ndarray]) -> tuple[int, ...]:
+    rate_shape = np.broadcast_shapes(*(part.shape for part in rates))
+    try:
+        shape = np.broadcast_shapes(students.batch_shape, rate_shape)
+    except ValueError:
+        raise ValueError(
+            f"rate has shape {rate_shape}, which does not broadcast against the starts' "
+            f"{students.batch_shape}; a tuple (inner, outer) gives each layer its own rate"
+        ) from None
+    if 0 in shape:
+        name = "students" if 0 in students.batch_shape else "rate"
+        raise ValueError(f"{name} is empty: the batch has shape {shape}")
+    return shape
+
+
+def _rows(array: np.ndarray, shape: tuple[int, ...], batch: slice) -> np.ndarray:
+    """Part of `array` with its batch axes flattened, without copying the rest."""
+    return array[None][np.unravel_index(np.arange(batch.start, batch.stop), (1, *shape))]
+
+
+def _in_threads(task: Callable[[int], T], items: Iterator[int], workers: int) -> Iterator[T]:
+    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        running = {pool.submit(task, item) for item in itertools.islice(items, 2 * workers)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            running |= {pool.submit(task, item) for item in itertools.islice(items, len(done))}
+            yield from (future.result() for future in done)
+    finally:
+        pool.shutdown(cancel_futures=True)

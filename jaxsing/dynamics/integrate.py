@@ -1,0 +1,122 @@
+"""Carry one run forward with diffrax, by any of its solvers."""
+
+from typing import Any
+
+import diffrax
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsing.dynamics.hitting import Bracket, observe
+from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
+from jaxsing.dynamics.rules import GradientRule
+from jaxsing.dynamics.solver import Rodas5P
+from jaxsing.landscape.surface import Weights
+from jaxsing.singular.ties import enforce
+
+
+def checked_solver(solver: Any) -> diffrax.AbstractSolver:
+    """The solver to use. One with no error estimate gets it by step doubling."""
+    if solver is None:
+        return Rodas5P()
+    if not isinstance(solver, diffrax.AbstractSolver):
+        raise TypeError(f"solver must be a diffrax solver, such as diffrax.Tsit5(), got {solver!r}")
+    if solver.term_structure not in (diffrax.AbstractTerm, diffrax.ODETerm):
+        raise ValueError(
+            f"solver must take a single ODE term, and {type(solver).__name__} takes several"
+        )
+    adaptive = isinstance(solver, diffrax.AbstractAdaptiveSolver)
+    return solver if adaptive else diffrax.HalfSolver(solver)
+
+
+def integrate(
+    problem: Problem,
+    state: State,
+    solver: diffrax.AbstractSolver,
+    max_steps: int,
+    times: Float[Array, " times"] | None = None,
+) -> tuple[State, Float[Array, "times k n+1"] | None]:
+    """Run to `state.until`. The weights at `times` are NaN where the run did not get that far."""
+    rule = state.rule(problem.surface(0))
+    # The flow is autonomous. Counting time from here keeps short steps exact in a late leg.
+    duration = jnp.where(state.failed > 0, 0.0, state.until - state.t)
+    saves = [diffrax.SubSaveAt(t1=True)]
+    if times is not None:
+        saves.append(diffrax.SubSaveAt(ts=jnp.clip(times - state.t, 0, duration)))
+    solution: Any = diffrax.diffeqsolve(
+        diffrax.ODETerm(_field),
+        _Watched(solver, *jax.lax.stop_gradient((problem.target_loss, state.t, state.bracket))),
+        0.0,
+        duration,
+        jax.lax.stop_gradient(jnp.where(state.failed > 0, 1.0, state.step)),
+        state.weights,
+        rule,
+        saveat=diffrax.SaveAt(subs=saves, solver_state=True),
+        stepsize_controller=diffrax.PIDController(
+            rtol=jax.lax.stop_gradient(problem.tol),
+            atol=jax.lax.stop_gradient(problem.absolute_tol),
+            dtmin=SHORTEST_STEP,
+            force_dtmin=False,
+        ),
+        max_steps=max_steps,
+        throw=False,
+    )
+    arrived = solution.result == diffrax.RESULTS.successful
+    sound = arrived | (solution.result == diffrax.RESULTS.max_steps_reached)
+    end = state._replace(
+        weights=jnp.where(duration > 0, enforce(rule.ties, solution.ys[0][0]), state.weights),
+        t=jnp.where(arrived & (state.failed == 0), state.until, state.t + solution.ts[0][0]),
+        steps=state.steps + solution.stats["num_steps"],
+        failed=jnp.where(sound, state.failed, 1.0),
+        bracket=solution.solver_state[1],
+    )
+    if times is None:
+        return end, None
+    path = jax.vmap(enforce, (None, 0))(rule.ties, solution.ys[1])
+    return end, jnp.where((times <= end.t)[:, None, None], path, jnp.nan)
+
+
+def _field(t: Any, weights: Weights, rule: Any) -> Weights:
+    # Blind to any breach of the ties, so that no solver's rounding errors can grow into one.
+    return enforce(rule.ties, rule.velocity(enforce(rule.ties, weights)))
+
+
+class _Watched(diffrax.AbstractWrappedSolver):
+    """A solver that also keeps, in its state, the steps on each side of the target loss."""
+
+    solver: diffrax.AbstractSolver
+    target: Float[Array, ""]
+    elapsed: Float[Array, ""]
+    bracket: Bracket
+
+    term_structure = property(lambda self: self.solver.term_structure)  # type: ignore
+    interpolation_cls = property(lambda self: self.solver.interpolation_cls)  # type: ignore
+
+    @property
+    def root_finder(self) -> Any:
+        return self.solver.root_finder  # type: ignore[attr-defined]
+
+    def order(self, terms: Any) -> Any:
+        return self.solver.order(terms)
+
+    def error_order(self, terms: Any) -> Any:
+        return self.solver.error_order(terms)
+
+    def func(self, terms: Any, t0: Any, y0: Weights, args: Any) -> Any:
+        return self.solver.func(terms, t0, y0, args)
+
+    def init(self, terms: Any, t0: Any, t1: Any, y0: Weights, args: Any) -> Any:
+        return self.solver.init(terms, t0, t1, y0, args), self._observe(self.bracket, t0, y0, args)
+
+    def step(
+        self, terms: Any, t0: Any, t1: Any, y0: Weights, args: Any, solver_state: Any, made_jump: Any
+    ) -> Any:
+        inner, bracket = solver_state
+        y1, error, dense, inner, result = self.solver.step(terms, t0, t1, y0, args, inner, made_jump)
+        return y1, error, dense, (inner, self._observe(bracket, t1, y1, args)), result
+
+    def _observe(self, bracket: Bracket, t: Any, weights: Weights, rule: GradientRule) -> Bracket:
+        t, weights, rule = jax.lax.stop_gradient((t, weights, rule))
+        loss, gradient, _ = rule.surface.expand(weights)
+        sample = jnp.stack([self.elapsed + t, loss, (rule.rate * gradient**2).sum()])
+        return observe(bracket, rule.surface, self.target, weights, sample)

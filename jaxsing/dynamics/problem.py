@@ -1,0 +1,137 @@
+"""What `flow` and `sweep` have in common: their checked settings, and the state of a run."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsing.dynamics.hitting import Bracket
+from jaxsing.dynamics.rules import GradientRule, rate_of_each_weight
+from jaxsing.landscape.lanes import shared, stored
+from jaxsing.landscape.surface import PerLane, Surface, Weights
+from jaxsing.network.checks import bounded, is_traced, scalar
+from jaxsing.singular.diagnosis import Diagnosis, triage
+from jaxsing.singular.labels import Outcome
+from jaxsing.singular.newton import Setting, outside_teacher
+from jaxsing.singular.ties import Ties, find_ties
+
+LATEST_TIME = 1e100
+SHORTEST_STEP = 1e-200  # A run that needs a shorter step has failed.
+_DEFAULT_TARGET = 1e-6  # Of the teacher's mean square.
+_RULES = ("gradient",)
+
+
+class Problem(NamedTuple):
+    """What all starts share. These are run-time values, so changing them compiles nothing."""
+
+    teacher: Float[Array, "m n+1"]
+    outside: Float[Array, "n n"]
+    tol: Float[Array, ""]
+    target_loss: Float[Array, ""]
+
+    def surface(self, lane_axes: int) -> Surface:
+        """The loss surface, for students with this many lane axes."""
+        return stored(Surface(shared(self.teacher, lane_axes)))
+
+    @property
+    def absolute_tol(self) -> Float[Array, ""]:
+        """`tol`, made smaller for a teacher whose weights are all small."""
+        inner, outer = jnp.abs(self.teacher[:, :-1]).max(), jnp.abs(self.teacher[:, -1]).max()
+        scale = jnp.minimum(inner, outer)
+        return self.tol * jnp.where((scale > 0) & (scale < 1), scale, 1.0)
+
+
+class State(NamedTuple):
+    """One run, or one in each lane. All fields are floats, so that they pack into one table."""
+
+    weights: Weights
+    ties: Ties
+    rates: Float[Array, "2 *lanes"]  # Inner and outer.
+    t: PerLane
+    until: PerLane
+    step: PerLane  # The length of the next step.
+    steps: PerLane  # Taken so far, rejected ones included.
+    failed: PerLane  # 0 or 1.
+    bracket: Bracket
+
+    def rule(self, surface: Surface) -> GradientRule:
+        """The learning rule of this run."""
+        rate = stored(rate_of_each_weight(self.rates, self.weights))
+        return GradientRule(surface, rate, self.ties)
+
+    def setting(self, problem: Problem) -> Setting:
+        """The problem that this run's state is to be judged in."""
+        lane_axes = self.t.ndim
+        trained = rate_of_each_weight(self.rates, self.weights) > 0
+        outside = shared(problem.outside, lane_axes)
+        return Setting(problem.surface(lane_axes), trained, self.ties, outside)
+
+
+def make_problem(teacher: Float[Array, "m n+1"], tol: Array, target_loss: Array | None) -> Problem:
+    """Complete the checked settings."""
+    if target_loss is None:
+        target_loss = _DEFAULT_TARGET * Surface(teacher).mean_square
+    return Problem(teacher, outside_teacher(teacher), tol, target_loss)
+
+
+def begin(
+    problem: Problem, weights: Weights, rates: Float[Array, "2 *lanes"], until: PerLane
+) -> State:
+    """The state of a run at t = 0."""
+    surface = problem.surface(until.ndim)
+    ties = find_ties(surface, weights, rate_of_each_weight(rates, weights) > 0)
+    # The largest curvature is about 1 in the output weights, and w² in the inner ones.
+    fastest = jnp.maximum(rates[0] * (weights[:, -1] ** 2).max(0), rates.max(0))
+    step = 4 * problem.tol**0.2 / fastest
+    sound = jnp.isfinite(weights).all((0, 1)) & jnp.isfinite(problem.teacher).all()
+    sound &= (until >= 0) & (rates >= 0).all(0) & (step > 0)
+    zero, unseen = jnp.zeros_like(until), jnp.full((3, *until.shape), jnp.inf)
+    failed = jnp.where(sound, 0.0, 1.0)
+    return State(weights, ties, rates, zero, until, step, zero, failed, Bracket(unseen, unseen))
+
+
+def judge(problem: Problem, state: State) -> Diagnosis:
+    """The first, cheap verdict on where a run stands."""
+    rate = stored(rate_of_each_weight(state.rates, state.weights))
+    return triage(state.setting(problem), state.weights, rate, state.t)
+
+
+def overrule(verdict: Diagnosis, state: State, unfinished: Any) -> Any:
+    """The outcome of a run, given the verdict on its last state and how the run ended."""
+    where = jnp.where if isinstance(verdict.outcome, Array) else np.where
+    outcome = where(unfinished, Outcome.UNDECIDED, verdict.outcome)
+    return where((state.failed > 0) | (verdict.outcome == Outcome.FAILED), Outcome.FAILED, outcome)
+
+
+def checked_time(name: str, value: Any) -> Float[Array, ""]:
+    """Check an end time."""
+    return scalar(name, value, at_least=0, at_most=LATEST_TIME)
+
+
+def checked_settings(
+    rule: str, tol: Any, target_loss: Any
+) -> tuple[Float[Array, ""], Float[Array, ""] | None]:
+    """Check the settings that `make_problem` takes."""
+    if rule not in _RULES:
+        raise ValueError(f"rule must be one of {list(_RULES)}, got {rule!r}")
+    if target_loss is not None:
+        target_loss = scalar("target_loss", target_loss, at_least=1e-300)
+    return scalar("tol", tol, at_least=1e-14, at_most=0.1), target_loss
+
+
+def checked_rates(rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+    """Check `rate`, and give it as (inner, outer)."""
+    pair = rate if isinstance(rate, tuple) else (rate, rate)
+    if len(pair) != 2:
+        raise ValueError(f"rate as a tuple must be (inner, outer), got {len(pair)} entries")
+    inner, outer = (bounded("rate", part, at_least=0, at_most=1e50) for part in pair)
+    try:
+        np.broadcast_shapes(inner.shape, outer.shape)
+    except ValueError:
+        raise ValueError(
+            f"the two parts of rate must broadcast, got shapes {inner.shape} and {outer.shape}"
+        ) from None
+    if not is_traced(pair) and ((np.asarray(inner) == 0) & (np.asarray(outer) == 0)).any():
+        raise ValueError("rate must be above 0 for at least one layer")
+    return inner, outer

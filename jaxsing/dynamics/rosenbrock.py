@@ -1,0 +1,55 @@
+"""One step of the Rosenbrock method Rodas5P. It serves both `flow` and `sweep`."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsing.dynamics import tableau
+from jaxsing.dynamics.rules import GradientRule
+from jaxsing.landscape.lanes import put, shared, stored, total
+from jaxsing.landscape.surface import PerLane, Weights
+from jaxsing.singular.ties import enforce
+
+# Beside a saddle, a departure too small for the error estimate to see still sets the time of
+# escape. A step of 1.5 e-foldings grows it correctly to 0.2%. One of 3 flips its sign, and
+# much longer ones damp it, which would leave the run on the saddle for ever.
+_MOST_E_FOLDINGS = 1.5
+
+_STAGES = len(tableau.A) + 1
+_A, _C = (
+    np.array([row + (0.0,) * (_STAGES - 1 - len(row)) for row in table])
+    for table in (tableau.A, tableau.C)
+)
+
+
+class Step(NamedTuple):
+    """A trial step, with the loss and its rate of descent where the step began."""
+
+    weights: Weights
+    error: Weights  # Infinite where the step is too long for an unstable direction.
+    stages: Float[Array, "8 k n+1 *lanes"]
+    loss: PerLane
+    descent: PerLane
+
+
+def rosenbrock_step(rule: GradientRule, weights: Weights, length: PerLane) -> Step:
+    """Advance by `length` in time, with one factorisation for all eight stages."""
+    per_time = stored(1 / length)
+    here = rule.linearise(weights, per_time / tableau.GAMMA, per_time * _MOST_E_FOLDINGS)
+
+    def combine(coefficients: Array | np.ndarray, stages: Array) -> Weights:
+        return total(shared(coefficients, weights.ndim) * stages[:-1], 0)
+
+    def next_stage(row: Array, stages: Array) -> Array:
+        point = stored(weights + combine(jnp.asarray(_A)[row], stages))
+        memory = per_time[None, None] * combine(jnp.asarray(_C)[row], stages)
+        return put(stages, here.solve(rule.velocity(point) + memory), row + 1)
+
+    stages = put(jnp.zeros((_STAGES, *weights.shape)), here.solve(here.velocity), 0)
+    stages = jax.lax.fori_loop(0, _STAGES - 1, next_stage, stages)
+    arrival = enforce(rule.ties, weights + combine(_A[-1], stages) + stages[-1])
+    error = jnp.where(here.tame[None, None], stages[-1], jnp.inf)
+    return Step(arrival, error, stages, here.loss, here.descent)

@@ -1,0 +1,1 @@
+"""Averages over Gaussian inputs: the kernel, the loss and its derivatives."""

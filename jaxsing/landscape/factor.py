@@ -1,0 +1,148 @@
+"""Symmetric linear systems, factorised in every lane at once.
+
+LAPACK takes one matrix at a time, and at these sizes a call costs more than its arithmetic.
+This is block LDLᵀ without pivoting, which is stable for the positive definite matrices whose
+solutions are used, and whose pivots say whether a matrix is one. It loops over square tiles,
+so the work stays in cache and the compiled code does not grow with the matrix.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsing.landscape.lanes import flat, identity, put, shared, stored, total
+from jaxsing.landscape.surface import Mask, Matrix, Weights
+
+_LANE_TILE = 8  # The largest side of a tile. Larger ones leave the cache.
+_LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead.
+
+Tile = Float[Array, "b b *lanes"]
+
+
+class Factors(NamedTuple):
+    """Tiles of Lᵀ above the diagonal, and of D⁻¹ on it. Those below are scratch space."""
+
+    tiles: Float[Array, "count count b b *lanes"]
+    positive: Mask
+
+    def solve(self, right: Weights) -> Weights:
+        """Solve the system for a right-hand side in the shape of the weights."""
+        count, _, side, _, *lanes = self.tiles.shape
+        size = len(flat(right))
+        padding = [(0, count * side - size)] + [(0, 0)] * len(lanes)
+        parts = stored(jnp.pad(flat(right), padding)).reshape(count, side, 1, *lanes)
+
+        def forward(i: Array, parts: Array) -> Array:
+            def subtract(j: Array, part: Array) -> Array:
+                return part - _product(_at(self.tiles, j, i), _at(parts, j))
+
+            return put(parts, jax.lax.fori_loop(0, i, subtract, _at(parts, i)), i)
+
+        def backward(done: Array, parts: Array) -> Array:
+            def subtract(j: Array, part: Array) -> Array:
+                return part - _product(_at(self.tiles, i, j).swapaxes(0, 1), _at(parts, j))
+
+            i = count - 1 - done
+            part = stored(_product(_at(self.tiles, i, i), _at(parts, i)))
+            return put(parts, jax.lax.fori_loop(i + 1, count, subtract, part), i)
+
+        if count == 1:
+            return _product(self.tiles[0, 0], parts[0]).reshape(right.shape)
+        parts = jax.lax.fori_loop(0, count, backward, jax.lax.fori_loop(1, count, forward, parts))
+        return flat(parts)[:size].reshape(right.shape)
+
+
+def factorise(matrix: Matrix, diagonal: Weights) -> Factors:
+    """Factorise `matrix` + diag(`diagonal`), and find out whether that is positive definite.
+
+    An infinite entry of `diagonal` takes its unknown out of the system: it solves to zero.
+    """
+    size, _, *lanes = matrix.shape
+    count, side = _tiling(size, math.prod(lanes))
+    padding, no_padding = [(0, count * side - size)], [(0, 0)] * len(lanes)
+    matrix = jnp.pad(matrix, padding * 2 + no_padding).reshape(count, side, count, side, *lanes)
+    diagonal = jnp.pad(flat(diagonal), padding + no_padding, constant_values=1)
+    if count == 1:
+        inverse, positive = _invert(_add_diagonal(matrix[0, :, 0], diagonal))
+        return Factors(inverse[None, None], positive)
+    matrix, diagonal = stored((matrix, diagonal.reshape(count, side, *lanes)))
+
+    def reduced(tiles: Array, i: Array, j: Array) -> Tile:
+        def subtract(above: Array, tile: Tile) -> Tile:
+            return tile - _product(_at(tiles, above, i), _at(tiles, j, above))
+
+        tile = _at(matrix, i, slice(None), j)
+        tile = _add_diagonal(tile, jnp.where(i == j, _at(diagonal, i), 0.0))
+        return jax.lax.fori_loop(0, i, subtract, tile)
+
+    def eliminate(i: Array, factors: Factors) -> Factors:
+        def fill(j: Array, tiles: Array) -> Array:
+            tile = reduced(tiles, i, j)
+            return put(put(tiles, tile, j, i), _product(inverse, tile), i, j)
+
+        inverse, positive = _invert(reduced(factors.tiles, i, i))
+        tiles = jax.lax.fori_loop(i + 1, count, fill, put(factors.tiles, inverse, i, i))
+        return Factors(tiles, factors.positive & positive)
+
+    empty = Factors(jnp.zeros((count, count, side, side, *lanes)), jnp.ones(lanes, bool))
+    return jax.lax.fori_loop(0, count, eliminate, empty)
+
+
+def is_positive(matrix: Matrix, diagonal: Weights) -> Mask:
+    """Whether `matrix` + diag(`diagonal`) is positive definite."""
+    if len(matrix) > _LANE_TILE:
+        return factorise(matrix, diagonal).positive
+    matrix = stored(_add_diagonal(matrix, flat(diagonal)))
+    positive = matrix[0, 0] > 0
+    while len(matrix) > 1:
+        multipliers = stored(matrix[0, 1:] * stored(1 / matrix[0, :1]))
+        matrix = stored(matrix[1:, 1:] - multipliers[:, None] * matrix[:1, 1:])
+        positive &= matrix[0, 0] > 0
+    return positive
+
+
+def _tiling(size: int, lanes: int) -> tuple[int, int]:
+    """The number of tiles along an edge, and their side. Padding costs a copy, so avoid it."""
+    largest = _LANE_TILE if lanes > 1 else _LONE_TILE
+    fewest = math.ceil(size / largest)
+    count = next((c for c in range(fewest, 2 * fewest) if size % c == 0), fewest)
+    return count, math.ceil(size / count)
+
+
+def _add_diagonal(tile: Tile, diagonal: Float[Array, "b *lanes"]) -> Tile:
+    on_diagonal = identity(len(tile), tile.ndim - 2) > 0
+    return tile + jnp.where(on_diagonal, diagonal[None], 0.0)
+
+
+def _invert(tile: Tile) -> tuple[Tile, Mask]:
+    """Gauss–Jordan elimination in the symmetric form known as the sweep operator."""
+    side, lane_axes = len(tile), tile.ndim - 2
+
+    def eliminate(index: Array, carry: tuple[Tile, Mask]) -> tuple[Tile, Mask]:
+        tile, positive = carry
+        here = shared(jnp.arange(side) == index, lane_axes)
+        pivot = stored(_at(tile, index, index))
+        row = stored(jnp.where(here, -1.0, _at(tile, index)))
+        scaled = stored(row * stored(1 / pivot)[None])
+        rest = jnp.where(here[:, None] | here[None], 0.0, tile)
+        return rest - row[:, None] * scaled[None], positive & (pivot > 0)
+
+    start = (tile, jnp.ones(tile.shape[2:], bool))
+    swept, positive = jax.lax.fori_loop(0, side, eliminate, start)
+    return stored(-swept), positive
+
+
+def _product(
+    left: Float[Array, "b a *lanes"], right: Float[Array, "b c *lanes"]
+) -> Float[Array, "a c *lanes"]:
+    """leftᵀ right. A batched matrix product would move the lanes to the front and back."""
+    if len(left) > _LANE_TILE:
+        return jnp.einsum("ba...,bc...->ac...", left, right)
+    return total(left[:, :, None] * right[:, None], 0)
+
+
+def _at(array: Array, *index: Array | slice) -> Array:
+    return array.at[index].get(wrap_negative_indices=False)

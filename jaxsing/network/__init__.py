@@ -1,0 +1,1 @@
+"""The network itself: its weights, their order and their symmetries."""

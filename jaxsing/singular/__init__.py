@@ -1,0 +1,1 @@
+"""Singular regions, and the diagnosis of a state."""

@@ -1,0 +1,122 @@
+"""The outcome of a state. `triage` is cheap, and `identify` examines what it leaves at rest."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxsing.landscape.factor import factorise
+from jaxsing.landscape.lanes import select, skip_unless, stored, total
+from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
+from jaxsing.singular.distances import nearest, norms, separations, singularity
+from jaxsing.singular.labels import Outcome
+from jaxsing.singular.limits import find_channel, find_minimum
+from jaxsing.singular.newton import Setting, merged_gap, newton_step
+from jaxsing.singular.ties import enforce, is_tied, no_ties, restrain
+
+_MOVING = 1e-2  # t·(−dL/dt)/L
+_SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
+_TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
+_LARGEST_SOLUTION = 1e3  # Σ|w| over Σ|v|. Beyond it, "zero to rounding" says too little.
+_MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
+_IDLE_UNIT = 1e-4  # The output weight, over that of the teacher's unit.
+
+
+class Diagnosis(NamedTuple):
+    """A verdict on a state. `limit` means something for SOLVED, MINIMUM and CHANNEL only."""
+
+    outcome: Int[Array, "*lanes"]
+    singularity: Int[Array, "*lanes"]
+    settled: Mask  # More time would not change the outcome.
+    loss: PerLane
+    limit: Weights  # The inner weights at the limit, beside the signs of the output weights.
+    limit_loss: PerLane
+
+
+def is_solved(surface: Surface, weights: Weights, loss: PerLane) -> Mask:
+    """Whether the loss is zero to rounding, and the rounding is small enough to mean it."""
+    modest = surface.size(weights) < _LARGEST_SOLUTION * surface.teacher_size
+    return (loss <= surface.rounding(weights)) & (modest | (surface.teacher_size == 0))
+
+
+def triage(setting: Setting, weights: Weights, rate: Weights, t: PerLane) -> Diagnosis:
+    """Sort states into SOLVED, MOVING, FAILED and, for all that are at rest, PLATEAU."""
+    surface = setting.surface
+    loss, gradient, hessian = surface.expand(weights)
+    age = jnp.maximum(t, _SHORTEST_AGE / rate.max((0, 1)))
+    # One implicit Euler step measures the descent, and leaves out stiff integration error.
+    hessian = restrain(hessian, setting.ties, 1 + surface.size(weights) ** 2)
+    factors = factorise(hessian, stored(1 / (_TRANSIENT * age[None, None] * rate)))
+    fall = jnp.where(
+        factors.positive,
+        (gradient * stored(factors.solve(gradient))).sum((0, 1)) / _TRANSIENT,
+        age * (rate * gradient**2).sum((0, 1)),
+    )
+    moving = fall > _MOVING * jnp.maximum(loss, surface.rounding(weights))
+    solved, failed = is_solved(surface, weights, loss), ~jnp.isfinite(loss + fall)
+    outcome = jnp.where(moving, Outcome.MOVING, Outcome.PLATEAU)
+    outcome = jnp.where(failed, Outcome.FAILED, jnp.where(solved, Outcome.SOLVED, outcome))
+    return Diagnosis(
+        outcome,
+        singularity(surface, weights),
+        solved | failed,
+        loss,
+        _assignment(surface, weights),
+        jnp.zeros_like(loss),
+    )
+
+
+def identify(setting: Setting, weights: Weights, verdict: Diagnosis) -> Diagnosis:
+    """Turn PLATEAU into MINIMUM or CHANNEL where there is evidence for it."""
+    surface, resting = setting.surface, verdict.outcome == Outcome.PLATEAU
+    minimum = find_minimum(setting, weights, resting)
+    channel = find_channel(setting, weights, resting & ~minimum.found)
+    limit = stored(select(minimum.found, minimum, channel))
+    nearby = enforce(setting.ties, limit.nearby)
+
+    # A symmetric start stays at the limit of its own kind even if that is a saddle for others.
+    def attracts_all(attracts: Mask) -> Mask:
+        free = setting._replace(ties=no_ties(weights))
+        positive = newton_step(free, nearby, merged_gap(surface, nearby)).positive
+        return attracts & (positive | ~is_tied(setting.ties))
+
+    attracts = skip_unless(limit.found & is_tied(setting.ties), attracts_all, limit.found)
+    identified = Diagnosis(
+        jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
+        singularity(surface, nearby),
+        limit.found,
+        verdict.loss,
+        _up_to_rotation(setting, limit.inner, jnp.sign(nearby[:, -1])),
+        limit.loss,
+    )
+    return select(attracts, identified, verdict._replace(settled=verdict.settled | limit.found))
+
+
+def _assignment(surface: Surface, weights: Weights) -> Weights:
+    """Replace each unit of a solution with the teacher's unit that it copies, or with zeros."""
+    teacher = jnp.broadcast_to(surface.teacher, surface.teacher.shape[:2] + weights.shape[2:])
+    sign, distance = separations(weights[:, :-1], teacher[:, :-1])
+    copies = (distance < _MATCHED_UNIT * norms(teacher[:, :-1])[None]) & (
+        jnp.abs(weights[:, -1:]) > _IDLE_UNIT * jnp.abs(teacher[:, -1])[None]
+    )
+    match = stored(nearest(distance) * sign * (copies & (teacher[:, -1] != 0)[None]))
+    marks = jnp.concatenate([teacher[:, :-1], jnp.sign(teacher[:, -1:])], axis=1)
+    return total(match[:, :, None] * stored(marks)[None], 1)
+
+
+def _up_to_rotation(
+    setting: Setting, inner: Float[Array, "k n *lanes"], signs: Float[Array, "k *lanes"]
+) -> Weights:
+    """Give all rotations of a limit one description.
+
+    The part of each unit that lies outside the teacher keeps its length, and is turned to one
+    fixed direction, on the side of its output weight so that a flipped unit is still its mirror.
+    """
+    outside = setting.outside
+    part = stored(total(inner[:, :, None] * outside[None], 1))
+    longest = nearest(-norms(outside)[None])[0]
+    fixed = stored(total(longest[:, None] * outside, 0))
+    fixed /= jnp.maximum(norms(fixed[None]), jnp.finfo(float).tiny)
+    turned = inner - part + (signs * norms(part))[:, None] * fixed[None]
+    return jax.lax.concatenate([turned, signs[:, None]], 1)

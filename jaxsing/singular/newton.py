@@ -1,0 +1,110 @@
+"""Newton steps that also say whether the curvature is positive beyond rounding."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxsing.landscape.factor import factorise
+from jaxsing.landscape.lanes import identity, skip_unless, stored, total
+from jaxsing.landscape.surface import Mask, Matrix, PerLane, Surface, Weights
+from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.ties import Ties, restrain
+
+_MERGED = 1e-6  # The gap below which two units count as one, at the teacher's scale of weights.
+
+
+class Setting(NamedTuple):
+    """The problem that a state is judged in."""
+
+    surface: Surface
+    trained: Bool[Array, "k n+1 *lanes"]
+    ties: Ties
+    outside: Float[Array, "n n *lanes"]  # See `outside_teacher`.
+
+
+class NewtonStep(NamedTuple):
+    """The step from a point, and what was found there."""
+
+    step: Weights
+    loss: PerLane
+    gain: PerLane  # The fall in loss that the step predicts.
+    positive: Mask
+    neighbours: Neighbours
+
+
+def outside_teacher(teacher: Float[Array, "m n+1"]) -> Float[Array, "n n"]:
+    """The projector onto the inputs that the teacher ignores, or zero if there are under two.
+
+    Rotating those inputs changes no loss, so a minimum that uses them is a continuum.
+    """
+    inner = jax.lax.stop_gradient(jnp.where(teacher[:, -1:] == 0, 0.0, teacher[:, :-1]))
+    _, singular_values, basis = jnp.linalg.svd(inner, full_matrices=False)
+    used = singular_values > 1e-12 * singular_values[0]
+    n = inner.shape[1]
+    return jnp.where(n - used.sum() > 1, jnp.eye(n) - basis.T @ (used[:, None] * basis), 0.0)
+
+
+def natural_scale(surface: Surface, weights: Weights) -> Weights:
+    """The change in each weight that matters as much as any other: its unit of distance."""
+    inner = jnp.sqrt(1 + total(weights[:, :-1] ** 2, 1))[:, None]
+    outer = jnp.broadcast_to(surface.size(weights)[None, None], inner.shape)
+    return stored(jnp.concatenate([jnp.broadcast_to(inner, weights[:, :-1].shape), outer], axis=1))
+
+
+def reach(step: Weights, scale: Weights) -> PerLane:
+    """The length of a step in natural units."""
+    return jnp.abs(step / scale).max((0, 1))
+
+
+def merged_gap(surface: Surface, weights: Weights) -> PerLane:
+    """How close two units must be to act as one. Large output weights magnify any gap."""
+    return _MERGED * surface.teacher_size / surface.size(weights)
+
+
+def newton_step(setting: Setting, weights: Weights, hold_within: PerLane) -> NewtonStep:
+    """One Newton step, which leaves alone the directions that are flat by symmetry.
+
+    Those are rotations outside the teacher, and moving output weight between units that are
+    closer than `hold_within`. Every other direction must curve up by more than rounding for the
+    step to count as `positive`.
+    """
+    surface = setting.surface
+    loss, gradient, hessian = surface.expand(weights)
+    scale, size, close = natural_scale(surface, weights), surface.size(weights), neighbours(weights)
+    held = close.distance < hold_within[None]
+    hessian = restrain(hessian, setting.ties, 1 + size**2)
+    hessian = skip_unless(held, lambda matrix: _hold_transfers(matrix, close, held), hessian)
+    hessian = skip_unless(
+        setting.outside != 0,
+        lambda matrix: _hold_rotations(matrix, weights, setting.outside, size),
+        hessian,
+    )
+    margin = surface.rounding(weights)[None, None] / scale**2
+    factors = factorise(hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
+    step = stored(-factors.solve(gradient))
+    return NewtonStep(step, loss, -(gradient * step).sum((0, 1)) / 2, factors.positive, close)
+
+
+def _hold_transfers(hessian: Matrix, close: Neighbours, held: Bool[Array, "k *lanes"]) -> Matrix:
+    k, _, *lanes = close.signs.shape
+    width = len(hessian) // k
+    directions = stored(held[:, None] * (identity(k, len(lanes)) - close.signs))
+    penalty = stored(total(directions[:, :, None] * directions[:, None], 0))
+    outer = identity(width, len(lanes))[-1]
+    spread = penalty[:, None, :, None] * (outer[:, None, None] * outer[None, None])[None]
+    return hessian + spread.reshape(hessian.shape)
+
+
+def _hold_rotations(
+    hessian: Matrix, weights: Weights, outside: Float[Array, "n n *lanes"], size: PerLane
+) -> Matrix:
+    """Add g gᵀ for the direction g of each rotation in a plane outside the teacher."""
+    outside = jnp.pad(outside, [(0, 1)] * 2 + [(0, 0)] * size.ndim)
+    part = stored(total(weights[:, :, None] * outside[None], 1))
+    part = stored(part * (size / jnp.sqrt(1 + norms(part).max(0) ** 4))[None, None])
+    overlap = stored(total(part[:, None] * part[None], 2))
+    swapped = part.swapaxes(0, 1)[None, :, :, None] * part[:, None, None]
+    penalty = overlap[:, None, :, None] * outside[None, :, None] - swapped
+    return hessian + penalty.reshape(hessian.shape)
