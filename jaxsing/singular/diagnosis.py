@@ -9,10 +9,11 @@ from jaxtyping import Array, Float, Int
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import select, skip_unless, stored, total
 from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
-from jaxsing.singular.distances import nearest, norms, separations, singularity
+from jaxsing.singular.distances import nearest, neighbours, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
-from jaxsing.singular.limits import find_channel, find_minimum
-from jaxsing.singular.newton import Setting, merged_gap, newton_step
+from jaxsing.singular.channel import find_channel
+from jaxsing.singular.minimum import find_minimum
+from jaxsing.singular.newton import Setting, merged_gap, newton_step, transfers
 from jaxsing.singular.ties import enforce, is_tied, no_ties, restrain
 
 _MOVING = 1e-2  # t·(−dL/dt)/L
@@ -73,12 +74,15 @@ def identify(setting: Setting, weights: Weights, verdict: Diagnosis) -> Diagnosi
     minimum = find_minimum(setting, weights, resting)
     channel = find_channel(setting, weights, resting & ~minimum.found)
     limit = stored(select(minimum.found, minimum, channel))
+    # A limit with no loss left is a solution, which the run has yet to reach.
+    limit = limit._replace(found=limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
     nearby = enforce(setting.ties, limit.nearby)
 
     # A symmetric start stays at the limit of its own kind even if that is a saddle for others.
     def attracts_all(attracts: Mask) -> Mask:
-        free = setting._replace(ties=no_ties(weights))
-        positive = newton_step(free, nearby, merged_gap(surface, nearby)).positive
+        free, close = setting._replace(ties=no_ties(weights)), neighbours(nearby)
+        held = transfers(nearby, close, merged_gap(surface, nearby))
+        positive = newton_step(free, nearby, close, held).positive
         return attracts & (positive | ~is_tied(setting.ties))
 
     attracts = skip_unless(limit.found & is_tied(setting.ties), attracts_all, limit.found)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import identity, skip_unless, stored, total
 from jaxsing.landscape.surface import Mask, Matrix, PerLane, Surface, Weights
-from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.distances import Neighbours, norms
 from jaxsing.singular.ties import Ties, restrain
 
 _MERGED = 1e-6  # The gap below which two units count as one, at the teacher's scale of weights.
@@ -31,7 +31,21 @@ class NewtonStep(NamedTuple):
     loss: PerLane
     gain: PerLane  # The fall in loss that the step predicts.
     positive: Mask
-    neighbours: Neighbours
+
+
+class Limit(NamedTuple):
+    """A limit of the flow, in the lanes where one was `found`."""
+
+    found: Mask
+    nearby: Weights  # A state at the limit, or well on its way there.
+    inner: Float[Array, "k n *lanes"]
+    loss: PerLane
+
+
+def no_limit(start: Weights) -> Limit:
+    """The result of a search before it has found anything."""
+    lanes = start.shape[2:]
+    return Limit(jnp.zeros(lanes, bool), start, start[:, :-1], jnp.zeros(lanes))
 
 
 def outside_teacher(teacher: Float[Array, "m n+1"]) -> Float[Array, "n n"]:
@@ -63,19 +77,23 @@ def merged_gap(surface: Surface, weights: Weights) -> PerLane:
     return _MERGED * surface.teacher_size / surface.size(weights)
 
 
-def newton_step(setting: Setting, weights: Weights, hold_within: PerLane) -> NewtonStep:
-    """One Newton step, which leaves alone the directions that are flat by symmetry.
+def transfers(weights: Weights, close: Neighbours, within: PerLane) -> Weights:
+    """For `newton_step`: hold still the share of output weight between units this close."""
+    is_outer = identity(weights.shape[1], within.ndim)[-1:]
+    return stored(is_outer * (close.distance < within[None])[:, None])
 
-    Those are rotations outside the teacher, and moving output weight between units that are
-    closer than `hold_within`. Every other direction must curve up by more than rounding for the
-    step to count as `positive`.
+
+def newton_step(setting: Setting, weights: Weights, close: Neighbours, held: Weights) -> NewtonStep:
+    """One Newton step, with the gap of each unit i held still in the direction `held[i]`.
+
+    Rotations outside the teacher and breaches of the ties are held too. Every other direction
+    must curve up by more than rounding for the step to count as `positive`.
     """
     surface = setting.surface
     loss, gradient, hessian = surface.expand(weights)
-    scale, size, close = natural_scale(surface, weights), surface.size(weights), neighbours(weights)
-    held = close.distance < hold_within[None]
+    scale, size = natural_scale(surface, weights), surface.size(weights)
     hessian = restrain(hessian, setting.ties, 1 + size**2)
-    hessian = skip_unless(held, lambda matrix: _hold_transfers(matrix, close, held), hessian)
+    hessian = skip_unless(held != 0, lambda matrix: _hold_gaps(matrix, close, held), hessian)
     hessian = skip_unless(
         setting.outside != 0,
         lambda matrix: _hold_rotations(matrix, weights, setting.outside, size),
@@ -84,17 +102,14 @@ def newton_step(setting: Setting, weights: Weights, hold_within: PerLane) -> New
     margin = surface.rounding(weights)[None, None] / scale**2
     factors = factorise(hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
     step = stored(-factors.solve(gradient))
-    return NewtonStep(step, loss, -(gradient * step).sum((0, 1)) / 2, factors.positive, close)
+    return NewtonStep(step, loss, -(gradient * step).sum((0, 1)) / 2, factors.positive)
 
 
-def _hold_transfers(hessian: Matrix, close: Neighbours, held: Bool[Array, "k *lanes"]) -> Matrix:
-    k, _, *lanes = close.signs.shape
-    width = len(hessian) // k
-    directions = stored(held[:, None] * (identity(k, len(lanes)) - close.signs))
-    penalty = stored(total(directions[:, :, None] * directions[:, None], 0))
-    outer = identity(width, len(lanes))[-1]
-    spread = penalty[:, None, :, None] * (outer[:, None, None] * outer[None, None])[None]
-    return hessian + spread.reshape(hessian.shape)
+def _hold_gaps(hessian: Matrix, close: Neighbours, held: Weights) -> Matrix:
+    k, _, *lanes = held.shape
+    members = identity(k, len(lanes)) - close.signs
+    directions = stored(members[:, :, None] * held[:, None]).reshape(k, -1, *lanes)
+    return hessian + total(directions[:, :, None] * directions[:, None], 0)
 
 
 def _hold_rotations(

@@ -1,0 +1,125 @@
+"""The evidence for a channel: a valley that falls toward a minimum at infinity.
+
+In a channel two units merge while their output weights grow apart as 1/gap. (A unit can also
+merge with its own mirror image, and become linear.) The loss on the valley's floor is then
+L∞ + c·gap², with c > 0. Following it with the flow would take for ever, so this samples the
+floor at gaps that halve, and checks that law.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxsing.landscape.lanes import select, stored, total
+from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
+from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.newton import (
+    Limit,
+    Setting,
+    merged_gap,
+    natural_scale,
+    newton_step,
+    no_limit,
+    reach,
+    transfers,
+)
+
+_FIRST_WIDENING = 1.25  # The first sample is behind the state, so that no ridge is close to it.
+_LARGEST_OUTER = 3.0  # |wᵢ − wⱼ| over Σ|v|. Further on, rounding soon hides the fall in loss,
+_WIDEST_GAP = 0.1  # so the first sample goes back to there, but to no wider a gap than this.
+_ALSO_MERGING = 0.1  # Pairs this tight, beside the tightest, are taken to merge with it.
+_OFF_FLOOR = 0.2  # How far Newton's method may move the inner weights, over the first gap.
+_FALL_RATIO = (3.3, 4.8)  # Of one halving's fall in loss to the next. The law gives 4.
+_MOST_STEPS = 30
+
+
+class _Descent(NamedTuple):
+    turn: Array
+    searching: Mask
+    weights: Weights
+    guess: Weights  # Where the present sample was predicted to be.
+    centres: Weights  # Of the merging pairs, at the last sample.
+    loss: PerLane  # At the last sample.
+    fall: PerLane  # From the sample before that.
+    limit: Limit
+
+
+def find_channel(setting: Setting, start: Weights, wanted: Mask) -> Limit:
+    """Each sample must be a strict minimum at its gap, slope inward, and lie below the last."""
+    surface, close = setting.surface, neighbours(start)
+    merging, scale = _merging_units(surface, start, close), natural_scale(surface, start)
+    too_large = jnp.abs(close.gap(start)[:, -1]) / (_LARGEST_OUTER * surface.teacher_size[None])
+    widening = jnp.maximum(_FIRST_WIDENING, jnp.minimum(too_large, _WIDEST_GAP / close.distance))
+    first = _scale_gaps(start, close, merging, widening)
+    leeway = _OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0)
+
+    def iterate(last: _Descent) -> _Descent:
+        gap = close.gap(last.weights)
+        along_gap = jnp.concatenate([gap[:, :-1], jnp.zeros_like(gap[:, -1:])], axis=1)
+        along_gap = stored(along_gap * (surface.size(start)[None] / norms(along_gap))[:, None])
+        merged = transfers(start, close, merged_gap(surface, start))
+        held = stored(jnp.where(merging[:, None], along_gap, merged))
+        newton = newton_step(setting, last.weights, close, held)
+        weights = stored(last.weights + newton.step)
+        rounding, loss = surface.rounding(weights), newton.loss - newton.gain
+        stray = reach((weights - last.guess)[:, :-1], scale[:, :-1])
+        searching = last.searching & newton.positive & (stray < leeway)
+        on_floor = stored(newton.gain < rounding)
+
+        inward = (~merging | (total(close.gap(newton.step) * along_gap, 1) < 0)).all(0)
+        fall = last.loss - loss
+        searching = stored(searching & (~on_floor | (inward & (fall > rounding))))
+        lawful = (last.fall > _FALL_RATIO[0] * fall) & (last.fall < _FALL_RATIO[1] * fall)
+        confirmed = stored(searching & on_floor & lawful)
+        centres = stored(weights - merging[:, None] * close.gap(weights) / 2)
+        # Both are even in the gap, so a third of the last change is still to come.
+        end = centres + (centres - last.centres) / 3
+        found = Limit(confirmed, weights, end[:, :-1], loss - fall / 3)
+        guess = _scale_gaps(weights, close, merging, jnp.full(merging.shape, 0.5))
+        return _Descent(
+            last.turn + 1,
+            searching & ~confirmed,
+            *select(on_floor, (guess, guess, centres, loss, fall), (weights, *last[3:7])),
+            limit=select(confirmed, found, last.limit),
+        )
+
+    wanted &= merging.any(0) & setting.trained.all((0, 1))
+    unknown = jnp.full(wanted.shape, jnp.inf)
+    return jax.lax.while_loop(
+        lambda descent: descent.searching.any() & (descent.turn < _MOST_STEPS),
+        iterate,
+        _Descent(jnp.array(0), wanted, first, first, first, unknown, unknown, no_limit(start)),
+    ).limit
+
+
+def _merging_units(surface: Surface, weights: Weights, close: Neighbours) -> Bool[Array, "k *lanes"]:
+    """The tightest pairs of mutual neighbours whose output weights pull against each other."""
+    mutual = total(close.signs * close.signs.swapaxes(0, 1), 1) > 0
+    outer, difference = weights[:, -1], close.gap(weights)[:, -1]
+    opposed = jnp.abs(difference) > jnp.abs(2 * outer - difference)
+    apart = close.distance >= merged_gap(surface, weights)[None]
+    tightness = stored(jnp.where(mutual & opposed & apart, jnp.abs(difference) / close.distance, 0))
+    return stored(tightness > _ALSO_MERGING * tightness.max(0)[None])
+
+
+def _scale_gaps(
+    weights: Weights,
+    close: Neighbours,
+    merging: Bool[Array, "k *lanes"],
+    factor: Float[Array, "k *lanes"],
+) -> Weights:
+    """Scale the gaps, and keep each pair's function to second order in its gap.
+
+    In the paper's coordinates this keeps v, w and (1 − z²)‖u‖², the terms of its eq. (34).
+    """
+    gap = close.gap(weights)
+    difference = gap[:, -1]
+    joint = 2 * weights[:, -1] - difference
+    new_difference = stored(
+        jnp.sign(difference) * jnp.sqrt(joint**2 + (difference**2 - joint**2) / factor**2)
+    )
+    shift = stored(joint * (1 - factor**2) / (difference + factor * new_difference) + factor - 1)
+    change = [gap[:, :-1] * shift[:, None], (new_difference - difference)[:, None]]
+    return stored(weights + jnp.where(merging[:, None], jnp.concatenate(change, axis=1) / 2, 0.0))
