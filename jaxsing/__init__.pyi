@@ -1,4 +1,5 @@
 from .basins.attractors import Attractors as Attractors
+from .basins.dataset import to_xarray as to_xarray
 from .basins.result import Basins as Basins
 from .basins.starts import grid as grid
 from .basins.starts import plane as plane

@@ -1,7 +1,6 @@
 """The hot loop: Rosenbrock steps on a block of lanes, each refilled when its start is done."""
 
 import math
-import os
 from typing import Any
 
 import jax
@@ -19,8 +18,8 @@ from jaxsing.landscape.lanes import stored, total
 from jaxsing.landscape.surface import Mask
 from jaxsing.singular.diagnosis import is_solved
 
-_SAFETY = float(os.environ.get("SAFETY", 0.9))
-_LEAST_FACTOR, _MOST_FACTOR = 0.2, float(os.environ.get("MOSTF", 10))
+_SAFETY = 0.8
+_LEAST_FACTOR, _MOST_FACTOR = 0.2, 10.0
 
 
 def advance(
@@ -34,7 +33,7 @@ def advance(
     surface = problem.surface(1)
 
     def run_block(table: Array, slots: Array, taken: Array) -> tuple[Array, Array, Array]:
-        state = stored(_unpack(stored(table[:, jnp.minimum(slots, count - 1)]), queue))
+        state = stored(_unpack(stored(table[jnp.minimum(slots, count - 1)]).T, queue))
         rule = state.rule(surface)
         state, done = jax.lax.fori_loop(
             0,
@@ -44,19 +43,19 @@ def advance(
         )
         done &= slots < count
         places = taken + jnp.cumsum(done) - 1
-        return _pack(state), jnp.where(done, places, slots), places[-1] + 1
+        return _pack(state).T, jnp.where(done, places, slots), places[-1] + 1
 
     def turn(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         table, slots, taken = carry
         block, next_slots, taken = plan.kernel(run_block)(table, slots, taken)
-        return table.at[:, slots].set(block, mode="drop", unique_indices=True), next_slots, taken
+        return table.at[slots].set(block, mode="drop", unique_indices=True), next_slots, taken
 
     table, _, _ = jax.lax.while_loop(
         lambda carry: (carry[1] < count).any(),
         turn,
-        (_pack(queue), jnp.arange(plan.lanes), jnp.array(plan.lanes)),
+        (_pack(queue).T, jnp.arange(plan.lanes), jnp.array(plan.lanes)),
     )
-    return _unpack(table, queue)
+    return _unpack(table.T, queue)
 
 
 def _attempt(

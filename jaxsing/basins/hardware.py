@@ -1,7 +1,8 @@
 """How a sweep is laid out on the device that it runs on."""
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -12,12 +13,18 @@ T = TypeVar("T")
 
 _CPU_LANES = 64  # With fewer the compiler stops vectorising, and more leave the cache.
 _MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
-_GPU_WORKSPACE = 2**31  # Bytes.
+_SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
+_GPU_LANES = 2**16
+_GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block.
 
 
 class Plan(NamedTuple):
-    """The sizes that compiled code is fixed to. They never depend on the number of starts."""
+    """All that compiled code is fixed to. None of it depends on the number of starts."""
 
+    units: int
+    teacher_units: int
+    inputs: int
+    device: Any
     on_cpu: bool
     lanes: int  # Students that step together.
     capacity: int  # Starts that one call works through.
@@ -28,37 +35,44 @@ class Plan(NamedTuple):
         """Compile the work on one block in the way that suits the device."""
         return single_kernel(function) if self.on_cpu else function
 
+    @contextlib.contextmanager
+    def context(self) -> Iterator[None]:
+        """The settings of JAX that a new thread does not inherit."""
+        with jax.enable_x64(True), jax.default_device(self.device):
+            yield
+
     @property
     def compiler_options(self) -> dict[str, Any]:
         """Use AVX-512 where there is any, and no library fusions, which a kernel cannot hold."""
         options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
-        return options if self.on_cpu else {}
+        return options if self.device.platform == "cpu" else {}
+
+    @property
+    def workers(self) -> int:
+        """One thread for each core, or two for a GPU so that it has work while the host sorts."""
+        if not self.on_cpu:
+            return 2
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
 
 
-def make_plan(units: int, teacher_units: int, inputs: int, platform: str) -> Plan:
-    """Choose the sizes for networks of this shape."""
-    weights = units * (inputs + 1)
+def make_plan(units: int, teacher_units: int, inputs: int) -> Plan:
+    """Choose the sizes for networks of this shape, on JAX's default device: a GPU if it has one."""
+    device = jax.device_put(0).device
+    on_cpu, weights = _is_cpu(device), units * (inputs + 1)
+    small = weights <= _SMALL_NETWORK
     per_lane = 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
-    if platform == "cpu":
+    if on_cpu:
         lanes = _CPU_LANES if weights <= _MOST_WEIGHTS_IN_LANES else 1
-        blocks = 64 if weights <= 12 else 16
+        capacity = lanes * (64 if small else 16)
     else:
-        lanes = min(2**16, 2 ** max(0, (_GPU_WORKSPACE // per_lane).bit_length() - 1))
-        blocks = 8
-    blocks = int(os.environ.get("BLOCKS", blocks))
-    workspace = lanes * (per_lane + blocks * 8 * 8 * (3 * weights + 20))
-    return Plan(platform == "cpu", lanes, lanes * blocks, int(os.environ.get("SPR", 4 if weights <= 12 else 1)), workspace)
+        lanes = min(_GPU_LANES, 2 ** max(0, (_GPU_WORKSPACE // per_lane).bit_length() - 1))
+        capacity = lanes * 8
+    workspace = lanes * per_lane + capacity * 64 * (3 * weights + 20)
+    refill = 4 if small else 1
+    return Plan(units, teacher_units, inputs, device, on_cpu, lanes, capacity, refill, workspace)
 
 
-def default_device() -> Any:
-    """The device that JAX would put a new array on: a GPU if it has one."""
-    return jax.device_put(0).device
-
-
-def worker_count(plan: Plan) -> int:
-    """One thread for each core, or two for a GPU so that it has work while the host sorts."""
-    if not plan.on_cpu:
-        return 2
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _is_cpu(device: Any) -> bool:
+    return device.platform == "cpu"

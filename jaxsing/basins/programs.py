@@ -1,8 +1,8 @@
 """The four compiled programs of a sweep, callable on host arrays of any number of starts."""
 
 import functools
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -10,56 +10,49 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsing.basins.engine import advance
+from jaxsing.basins import engine
 from jaxsing.basins.hardware import Plan
 from jaxsing.dynamics.hitting import hitting_time
-from jaxsing.dynamics.problem import Problem, State, begin, judge
+from jaxsing.dynamics.problem import Problem, State, begin, judge, make_problem
 from jaxsing.landscape.lanes import stored
 from jaxsing.singular.diagnosis import Diagnosis, identify
 
 
-class Program:
-    """`function(shared, queue, count)`, compiled once for a queue of fixed capacity.
+class Program(NamedTuple):
+    """`compiled(shared, queue, count)` works on the first `count` starts of a full queue.
 
     A queue is a tree of arrays with the starts on the last axis.
     """
 
-    def __init__(self, function: Callable[..., Any], plan: Plan, capacity: int):
-        self._jitted = jax.jit(function, compiler_options=plan.compiler_options)
-        self._capacity = capacity
-        self._compiled: Any = None
-        self._compiling = threading.Lock()
+    compiled: Callable[..., Any]
+    capacity: int
 
     def __call__(self, shared: Any, queue: Any) -> Any:
-        """Run on every start in `queue`, and return NumPy arrays."""
-        count = jax.tree.leaves(queue)[0].shape[-1]
+        """Run on a queue of any length, and return NumPy arrays."""
         parts = [
-            self._run(shared, take(queue, slice(first, first + self._capacity)))
-            for first in range(0, count, self._capacity)
+            self._run(shared, take(queue, slice(first, first + self.capacity)))
+            for first in range(0, _length(queue), self.capacity)
         ]
         return jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=-1), *parts)
 
     def _run(self, shared: Any, queue: Any) -> Any:
         def pad(leaf: np.ndarray) -> np.ndarray:
-            padded = np.zeros((*leaf.shape[:-1], self._capacity), leaf.dtype)
+            padded = np.zeros((*leaf.shape[:-1], self.capacity), leaf.dtype)
             padded[..., :count] = leaf
             return padded
 
-        count = jax.tree.leaves(queue)[0].shape[-1]
-        arguments = (shared, jax.tree.map(pad, queue), np.int64(count))
-        with self._compiling:
-            if self._compiled is None:
-                self._compiled = self._jitted.lower(*arguments).compile()
-        return jax.tree.map(lambda leaf: np.asarray(leaf)[..., :count], self._compiled(*arguments))
+        count = _length(queue)
+        results = self.compiled(shared, jax.tree.map(pad, queue), np.int64(count))
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[..., :count], results)
 
 
 class Programs(NamedTuple):
-    """Set starts up, move them, sort their states, and examine those at rest."""
+    """Set starts up, sort their states, examine those at rest, and move them."""
 
     begin: Program
-    advance: Program
     judge: Program
     identify: Program
+    advance: Program
 
 
 def take(queue: Any, index: Any) -> Any:
@@ -67,33 +60,81 @@ def take(queue: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[..., index], queue)
 
 
+def compile_programs(plan: Plan, solver: Any, max_steps: int) -> Programs:
+    """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
+    # Only diffrax needs to know the step limit when it compiles.
+    stepping = None if solver is None else (solver, max_steps)
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(_fixed_program, plan, name) for name in Programs._fields[:-1]]
+        jobs.append(pool.submit(_advance_program, plan, stepping))
+        return Programs(*(job.result() for job in jobs))
+
+
 @functools.cache
-def programs(plan: Plan, shapes: tuple, device: Any) -> Programs:
-    """The programs for one plan. The shapes of the networks and the device are part of the key."""
-    return Programs(
-        Program(_by_block(plan, lambda problem, block: begin(problem, *block)), plan, plan.capacity),
-        Program(functools.partial(advance, plan), plan, plan.capacity),
-        Program(_by_block(plan, _judge), plan, plan.capacity),
-        Program(_by_block(plan, _identify), plan, 8 * plan.lanes),
-    )
+def _fixed_program(plan: Plan, name: str) -> Program:
+    with plan.context():
+        problem, start, state = _examples(plan)
+        if name == "begin":
+            return _compile(plan, plan.kernel(_by_block(plan, _begin)), problem, start, plan.capacity)
+        if name == "judge":
+            return _compile(plan, plan.kernel(_by_block(plan, _judge)), problem, state, plan.capacity)
+        queue = (state, jax.eval_shape(judge, problem, state))
+        return _compile(plan, _by_block(plan, functools.partial(_identify, plan)), problem, queue, plan.capacity // 8)
+
+
+@functools.lru_cache(maxsize=64)
+def _advance_program(plan: Plan, stepping: tuple[Any, int] | None) -> Program:
+    with plan.context():
+        problem, _, state = _examples(plan)
+        shared = (problem, np.float64(0), np.bool_(False))
+        if stepping is None:
+            advance = functools.partial(engine.advance, plan)
+            return _compile(plan, advance, shared, state, plan.capacity)
+        return _compile(plan, functools.partial(_under_vmap, *stepping), shared, state, plan.lanes)
+
+
+def _under_vmap(solver: Any, max_steps: int, shared: tuple, block: State, count: Array) -> State:
+    # Imported here because diffrax is slow to load, and the default sweep has no need of it.
+    from jaxsing.dynamics.integrate import integrate
+
+    return jax.vmap(lambda state: integrate(shared[0], state, solver, max_steps)[0], -1, -1)(block)
+
+
+def _begin(problem: Problem, block: tuple[Array, Array, Array]) -> State:
+    return begin(problem, *block)
 
 
 def _judge(problem: Problem, state: State) -> tuple[Diagnosis, Array]:
     return judge(problem, state), hitting_time(state.bracket, problem.target_loss)
 
 
-def _identify(problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
+def _identify(plan: Plan, problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
     state, verdict = block
-    return identify(state.setting(problem), state.weights, verdict)
+    return identify(state.setting(problem), state.weights, verdict, plan.kernel)
+
+
+def _examples(plan: Plan) -> tuple[Problem, tuple, State]:
+    """The shapes of a problem, and of a start and a state in one lane."""
+    teacher, number = np.zeros((plan.teacher_units, plan.inputs + 1)), np.float64(0)
+    problem = jax.eval_shape(make_problem, teacher, number, number)
+    start = (np.zeros((plan.units, plan.inputs + 1, 1)), np.zeros((2, 1)), np.zeros(1))
+    return problem, start, jax.eval_shape(_begin, problem, start)
+
+
+def _compile(plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int) -> Program:
+    queue = jax.tree.map(lambda x: jax.ShapeDtypeStruct((*x.shape[:-1], capacity), x.dtype), lane)
+    lowered = jax.jit(function).lower(shared, queue, np.int64(0))
+    return Program(lowered.compile(plan.compiler_options), capacity)
 
 
 def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[..., Any]:
     """Apply `function` to one block of lanes after another."""
 
     def program(problem: Problem, queue: Any, count: Array) -> Any:
-        def on_block(index: Any) -> Any:
+        @jax.jit  # So that it is traced once, and not again for its shapes.
+        def on_block(first: Array) -> Any:
             def cut(leaf: Array) -> Array:
-                return jax.lax.dynamic_slice_in_dim(leaf, index * plan.lanes, plan.lanes, -1)
+                return jax.lax.dynamic_slice_in_dim(leaf, first, plan.lanes, -1)
 
             return stored(function(problem, stored(jax.tree.map(cut, queue))))
 
@@ -101,14 +142,16 @@ def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[.
             def paste(whole: Array, part: Array) -> Array:
                 return jax.lax.dynamic_update_slice_in_dim(whole, part, index * plan.lanes, -1)
 
-            return jax.tree.map(paste, results, on_block(index))
+            return jax.tree.map(paste, results, on_block(index * plan.lanes))
 
-        on_block = jax.jit(on_block)  # So that it is traced once, and not again for its shapes.
-        capacity = jax.tree.leaves(queue)[0].shape[-1]
         empty = jax.tree.map(
-            lambda part: jnp.zeros((*part.shape[:-1], capacity), part.dtype),
+            lambda part: jnp.zeros((*part.shape[:-1], _length(queue)), part.dtype),
             jax.eval_shape(on_block, count),
         )
         return jax.lax.fori_loop(0, (count + plan.lanes - 1) // plan.lanes, fill, empty)
 
-    return plan.kernel(program)
+    return program
+
+
+def _length(queue: Any) -> int:
+    return jax.tree.leaves(queue)[0].shape[-1]

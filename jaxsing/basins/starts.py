@@ -40,20 +40,20 @@ def grid(student: MLP, /, **values: Any) -> MLP:
     return _networks(vectors, student.units)
 
 
-def plane(origin: MLP, first: MLP, second: MLP, /, s: Any, t: Any) -> MLP:
-    """The students origin + s·(first − origin) + t·(second − origin), with batch axes (s, t).
+def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
+    """The students origin + a·(first − origin) + b·(second − origin), with batch axes (a, b).
 
-    The three students themselves are at (s, t) = (0, 0), (1, 0) and (0, 1).
+    The three students themselves are at (a, b) = (0, 0), (1, 0) and (0, 1).
     """
     corners = {"origin": origin, "first": first, "second": second}
     base, *others = (_one_vector(name, network) for name, network in corners.items())
     if len({network.inner.shape for network in corners.values()}) > 1:
         shapes = ", ".join(str(network.inner.shape) for network in corners.values())
         raise ValueError(f"origin, first and second must have one shape, got {shapes}")
-    s, t = _axis("s", s), _axis("t", t)
-    vectors = _allocate((len(s), len(t)), len(base))
-    vectors[...] = (base + s[:, None] * (others[0] - base))[:, None]
-    vectors += t[:, None] * (others[1] - base)
+    a, b = _axis("a", a), _axis("b", b)
+    vectors = _allocate((len(a), len(b)), len(base))
+    vectors[...] = (base + a[:, None] * (others[0] - base))[:, None]
+    vectors += b[:, None] * (others[1] - base)
     return _networks(vectors, origin.units)
 
 

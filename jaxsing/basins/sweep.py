@@ -11,8 +11,8 @@ import numpy as np
 
 from jaxsing.basins.attractors import Census, Sightings, sight
 from jaxsing.basins.fates import find_fates
-from jaxsing.basins.hardware import default_device, make_plan, worker_count
-from jaxsing.basins.programs import programs
+from jaxsing.basins.hardware import make_plan
+from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.result import PER_START, Basins
 from jaxsing.dynamics.problem import checked_rates, checked_settings, checked_time, make_problem
 from jaxsing.landscape.exact import check_networks
@@ -74,21 +74,19 @@ def sweep(
     shape = _result_shape(students, rates)
     count, k, n = math.prod(shape), students.units, students.inputs
 
-    device, shapes = default_device(), (k, teacher.units, n)
-    plan = make_plan(*shapes, device.platform)
-    compiled, solver_name = programs(plan, shapes, device), "Rodas5P"
+    solver_name = "Rodas5P" if solver is None else type(solver).__name__
     if solver is not None:
         # Imported here because diffrax is slow to load, and the default has no need of it.
-        from jaxsing.basins.vmapped import vmapped_advance
         from jaxsing.dynamics.integrate import checked_solver
 
-        advance = vmapped_advance(plan, shapes, device, checked_solver(solver), max_steps)
-        compiled, solver_name = compiled._replace(advance=advance), type(solver).__name__
+        solver = checked_solver(solver)
         tol = min(float(tol), _TOL_TO_FATE_WITH_SOLVER) if t_end is None else tol
-    workers = min(worker_count(plan), math.ceil(count / plan.lanes))
+    plan = make_plan(k, teacher.units, n)
+    workers = min(plan.workers, math.ceil(count / plan.lanes))
     per_start = 8 * k * (n + 1) + sum(np.dtype(kind).itemsize for kind in PER_START.values())
     require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
 
+    compiled = compile_programs(plan, solver, max_steps)
     problem = _make_problem(teacher, np.float64(tol), target_loss)
     starts = jax.tree.map(
         lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]), students
@@ -104,7 +102,7 @@ def sweep(
             for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
         )
         weights = np.moveaxis(np.concatenate([inner, outer[..., None]], -1, dtype=float), 0, -1)
-        with jax.enable_x64(True), jax.default_device(device):  # Both are set thread by thread.
+        with plan.context():
             state, verdict, hitting_time = find_fates(
                 compiled, problem, weights, np.stack(rate_pair), t_end, max_steps
             )

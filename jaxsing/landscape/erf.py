@@ -45,7 +45,8 @@ class Pairs(NamedTuple):
 
     first: Units
     sine: Float[Array, "i j *lanes"]  # ρ
-    secant: Float[Array, "i j *lanes"]  # 1/√(1 − ρ²)
+    cosine: Float[Array, "i j *lanes"]  # √(1 − ρ²)
+    secant: Float[Array, "i j *lanes"]  # Its reciprocal.
     across: Float[Array, "i j n *lanes"]  # Uⱼ − ρ Uᵢ
 
 
@@ -65,13 +66,14 @@ def pair_up(first: Units, second: Units) -> Pairs:
     deficit = stored(
         (first.shrink[:, None] ** 2 + second.shrink[None] ** 2 + total(gap * gap, 2)) / 2
     )
-    secant = stored(1 / jnp.sqrt(deficit * (2 - deficit)))
-    return Pairs(first, sine, secant, gap + (sign * deficit)[:, :, None] * own)
+    square = deficit * (2 - deficit)
+    secant = stored(1 / jnp.sqrt(square))
+    return Pairs(first, sine, square * secant, secant, gap + (sign * deficit)[:, :, None] * own)
 
 
 def value(pairs: Pairs) -> Float[Array, "i j *lanes"]:
     """I1 of each pair."""
-    return _SCALE * _angle(pairs.sine, 1 / pairs.secant)
+    return _SCALE * _angle(pairs.sine, pairs.cosine)
 
 
 def slope(pairs: Pairs, weight: Float[Array, "j *lanes"]) -> Float[Array, "i n *lanes"]:
@@ -87,7 +89,7 @@ def slopes(pairs: Pairs) -> Float[Array, "i j n *lanes"]:
 
 def own_curvature(pairs: Pairs, weight: Float[Array, "j *lanes"]) -> Float[Array, "i n n *lanes"]:
     """Σⱼ weightⱼ ∂²I1/∂Jᵢ², with Jⱼ held still."""
-    (shrink, direction), sine, secant, across = pairs
+    (shrink, direction), sine, _, secant, across = pairs
     first_order = weight[None] * secant
     bent = stored((first_order * sine * secant**2)[:, :, None] * across)
     pull = stored(total(first_order[:, :, None] * across, 1))
@@ -108,7 +110,7 @@ def cross_curvature(
     """weightᵢ weightⱼ ∂²I1/∂Jᵢ∂Jⱼ, where the second set begins with the first."""
     shrink, direction = pairs.first
     k, n = direction.shape[:2]
-    sine, secant, across = (array[:, :k] for array in pairs[1:])
+    sine, _, secant, across = (array[:, :k] for array in pairs[1:])
     strength = weight * shrink
     factor = stored(_SCALE * strength[:, None] * strength[None] * secant)
     left = stored((sine * secant**2)[:, :, None] * across - direction[:, None])
@@ -130,7 +132,15 @@ def _angle(sine: Array, cosine: Array) -> Array:
     low, high = size < math.sin(math.pi / 8), size > math.cos(math.pi / 8)
     x = jnp.where(low, size, jnp.where(high, -cosine, (size - cosine) * math.sqrt(0.5)))
     rotation = jnp.where(low, 0.0, jnp.where(high, math.pi / 2, math.pi / 4))
-    square, series = x * x, jnp.asarray(_ARCSIN_SERIES[0])
-    for coefficient in _ARCSIN_SERIES[1:]:
-        series = series * square + coefficient
+    square = x * x
+    # Two short chains of products, odd and even, overlap in the processor where one would stall.
+    odd, even = (_horner(_ARCSIN_SERIES[first::2], square * square) for first in (0, 1))
+    series = even + square * odd
     return sign * (rotation + (x + x * square * series))
+
+
+def _horner(coefficients: tuple[float, ...], x: Array) -> Array:
+    value = coefficients[0] * x + coefficients[1]
+    for coefficient in coefficients[2:]:
+        value = value * x + coefficient
+    return value

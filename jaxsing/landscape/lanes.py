@@ -38,7 +38,7 @@ def total(terms: Array, axis: int) -> Array:
     The lanes vectorise only if theirs is the innermost loop, so sums are written out,
     except those that the compiler unrolls itself and those too long to compile quickly.
     """
-    if not 4 < terms.shape[axis] <= 32:
+    if not (_in_single_kernel.get() and terms.shape[-1] > 1 and 8 < terms.shape[axis] <= 48):
         return terms.sum(axis)
     return functools.reduce(operator.add, jnp.unstack(terms, axis=axis))
 

@@ -1,5 +1,6 @@
 """The outcome of a state. `triage` is cheap, and `identify` examines what it leaves at rest."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,14 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxsing.landscape.factor import factorise
-from jaxsing.landscape.lanes import select, skip_unless, stored, total
+from jaxsing.landscape.lanes import select, stored, total
 from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
-from jaxsing.singular.distances import nearest, neighbours, norms, separations, singularity
+from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.channel import find_channel
 from jaxsing.singular.minimum import find_minimum
-from jaxsing.singular.newton import Setting, merged_gap, newton_step, transfers
-from jaxsing.singular.ties import enforce, is_tied, no_ties, restrain
+from jaxsing.singular.newton import Setting
+from jaxsing.singular.ties import is_tied, no_ties, restrain
 
 _MOVING = 1e-2  # t·(−dL/dt)/L
 _SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
@@ -59,7 +60,7 @@ def triage(setting: Setting, weights: Weights, rate: Weights, t: PerLane) -> Dia
     outcome = jnp.where(moving, Outcome.MOVING, Outcome.PLATEAU)
     outcome = jnp.where(failed, Outcome.FAILED, jnp.where(solved, Outcome.SOLVED, outcome))
     return Diagnosis(
-        outcome,
+        outcome.astype(int),
         singularity(surface, weights),
         solved | failed,
         loss,
@@ -68,33 +69,39 @@ def triage(setting: Setting, weights: Weights, rate: Weights, t: PerLane) -> Dia
     )
 
 
-def identify(setting: Setting, weights: Weights, verdict: Diagnosis) -> Diagnosis:
-    """Turn PLATEAU into MINIMUM or CHANNEL where there is evidence for it."""
-    surface, resting = setting.surface, verdict.outcome == Outcome.PLATEAU
-    minimum = find_minimum(setting, weights, resting)
-    channel = find_channel(setting, weights, resting & ~minimum.found)
-    limit = stored(select(minimum.found, minimum, channel))
-    # A limit with no loss left is a solution, which the run has yet to reach.
-    limit = limit._replace(found=limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
-    nearby = enforce(setting.ties, limit.nearby)
+def identify(
+    setting: Setting, weights: Weights, verdict: Diagnosis, kernel: Callable = lambda search: search
+) -> Diagnosis:
+    """Turn PLATEAU into MINIMUM or CHANNEL where there is evidence for it.
 
-    # A symmetric start stays at the limit of its own kind even if that is a saddle for others.
-    def attracts_all(attracts: Mask) -> Mask:
-        free, close = setting._replace(ties=no_ties(weights)), neighbours(nearby)
-        held = transfers(nearby, close, merged_gap(surface, nearby))
-        positive = newton_step(free, nearby, close, held).positive
-        return attracts & (positive | ~is_tied(setting.ties))
+    A symmetric start is searched twice. A limit among the states that share its ties settles its
+    fate. That limit is only a saddle unless the evidence also holds with the ties cut.
+    `kernel` says how to compile each of the two searches.
+    """
+    surface, tied = setting.surface, is_tied(setting.ties)
 
-    attracts = skip_unless(limit.found & is_tied(setting.ties), attracts_all, limit.found)
-    identified = Diagnosis(
-        jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
-        singularity(surface, nearby),
-        limit.found,
-        verdict.loss,
-        _up_to_rotation(setting, limit.inner, jnp.sign(nearby[:, -1])),
-        limit.loss,
-    )
-    return select(attracts, identified, verdict._replace(settled=verdict.settled | limit.found))
+    def search(carry: tuple[Array, Mask, Diagnosis]) -> tuple[Array, Mask, Diagnosis]:
+        ties_cut, wanted, verdict = carry
+        here = setting._replace(ties=stored(jnp.where(ties_cut, no_ties(weights), setting.ties)))
+        minimum = kernel(find_minimum)(here, weights, wanted)
+        channel = kernel(find_channel)(here, weights, wanted & ~minimum.found)
+        limit = stored(select(minimum.found, minimum, channel))
+        # A limit with no loss left is a solution, which the run has yet to reach.
+        found = stored(limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
+        identified = Diagnosis(
+            jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
+            singularity(surface, limit.nearby),
+            found,
+            verdict.loss,
+            _up_to_rotation(setting, limit.inner, jnp.sign(limit.nearby[:, -1])),
+            limit.loss,
+        )
+        again = found & tied & ~ties_cut
+        verdict = select(found & ~again, identified, verdict._replace(settled=verdict.settled | found))
+        return jnp.array(True), again, verdict
+
+    start = (jnp.array(False), verdict.outcome == Outcome.PLATEAU, verdict)
+    return jax.lax.while_loop(lambda carry: carry[1].any(), search, start)[2]
 
 
 def _assignment(surface: Surface, weights: Weights) -> Weights:
@@ -123,4 +130,4 @@ def _up_to_rotation(
     fixed = stored(total(longest[:, None] * outside, 0))
     fixed /= jnp.maximum(norms(fixed[None]), jnp.finfo(float).tiny)
     turned = inner - part + (signs * norms(part))[:, None] * fixed[None]
-    return jax.lax.concatenate([turned, signs[:, None]], 1)
+    return jnp.concatenate([turned, signs[:, None]], axis=1)

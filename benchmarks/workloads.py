@@ -1,0 +1,48 @@
+"""The sweeps that are timed, and the accuracy that every entrant must reach on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import jaxsing as js
+
+
+class Workload(NamedTuple):
+    """Error is the largest difference in any weight from a run at `REFERENCE_TOL`."""
+
+    teacher: js.MLP
+    starts: js.MLP
+    t_end: float
+    median_error: float
+    percentile: int
+    percentile_error: float
+
+    def is_met(self, errors: np.ndarray) -> bool:
+        """Whether these errors are small enough."""
+        median, tail = self.summary(errors)
+        return median <= self.median_error and tail <= self.percentile_error
+
+    def summary(self, errors: np.ndarray) -> tuple[float, float]:
+        """The median and the tail of the errors. A run that did not finish counts as infinite."""
+        errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+        median, tail = np.percentile(errors, [50, self.percentile], method="nearest")
+        return float(median), float(tail)
+
+
+REFERENCE_TOL = 1e-12
+
+
+def make_workload(name: str, seed: int) -> Workload:
+    """A, B, C4 or C8."""
+    if name in ("A", "B"):
+        starts = js.random_starts(65_536, 2, 2, seed=seed)
+        return Workload(js.guo.teacher(), starts, 6000 if name == "A" else 1e8, 1e-6, 99, 1e-4)
+    size = int(name[1:])
+    teacher = js.random_starts(1, size, size, seed=seed + 1000)[0]
+    return Workload(teacher, js.random_starts(2048, size, size, seed=seed), 1e4, 1e-5, 95, 1e-3)
+
+
+def default_map() -> js.MLP:
+    """The starts of workload D, which are those of `jaxsing sweep`."""
+    values = np.linspace(-1.5, 1.5, 512)
+    return js.grid(js.guo.table_1_start(), w1=values, w2=values)

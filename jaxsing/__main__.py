@@ -1,0 +1,5 @@
+"""`python -m jaxsing`."""
+
+from jaxsing.cli.app import main
+
+main()

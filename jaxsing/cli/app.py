@@ -1,0 +1,111 @@
+"""The commands and their options. Nothing heavy loads until one runs, so `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Exact learning dynamics of small neural networks, and their basins of attraction.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _option(text: str, panel: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    return typer.Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+File = Annotated[
+    Path | None,
+    typer.Argument(metavar="FILE.toml", help="Settings. Options take precedence over them."),
+]
+TeacherInner = Annotated[
+    str | None, _option("As in '[[0.2, -0.5], [0.7, 0.4]]'. Default: the paper's.", "Networks", "LIST")
+]
+TeacherOuter = Annotated[str | None, _option("As in '[0.5, 0.3]'.", "Networks", "LIST")]
+StudentInner = Annotated[
+    str | None, _option("The start, or a grid's base. Default: Table 1's.", "Networks", "LIST")
+]
+StudentOuter = Annotated[str | None, _option("As in '[-0.12, -1.08]'.", "Networks", "LIST")]
+TEnd = Annotated[float | None, _option("When to stop. Default: when the fate is known.", "Flow")]
+Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "RATE")]
+Tol = Annotated[float | None, _option("The error allowed in each step.", "Flow")]
+Solver = Annotated[str | None, _option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]
+TargetLoss = Annotated[float | None, _option("The loss that hitting times refer to.", "Flow")]
+MaxSteps = Annotated[int | None, _option("A run that needs more is UNDECIDED.", "Flow")]
+Output = Annotated[
+    str | None, _option("Write NAME.png and NAME.zarr. Default: basins, or flow.", "Files", "NAME")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace an earlier result.", rich_help_panel="Files")
+]
+
+
+@app.command()
+def sweep(
+    context: typer.Context,
+    file: File = None,
+    teacher_inner: TeacherInner = None,
+    teacher_outer: TeacherOuter = None,
+    student_inner: StudentInner = None,
+    student_outer: StudentOuter = None,
+    grid: Annotated[
+        list[str] | None,
+        _option("A weight to vary, as in J2_1=-1:1. Give one for each axis.", "Starts", "W=LOW:HIGH"),
+    ] = None,
+    size: Annotated[int | None, _option("Points along each axis. Default: 512.", "Starts")] = None,
+    random: Annotated[int | None, _option("Draw this many starts instead.", "Starts", "COUNT")] = None,
+    units: Annotated[int | None, _option("Of random starts. Default: the teacher's.", "Starts")] = None,
+    scale: Annotated[float | None, _option("Of random weights. Default: 1.", "Starts")] = None,
+    seed: Annotated[int | None, _option("Of random starts. Default: 0.", "Starts")] = None,
+    t_end: TEnd = None,
+    rate: Rate = None,
+    tol: Tol = None,
+    solver: Solver = None,
+    target_loss: TargetLoss = None,
+    max_steps: MaxSteps = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Map where many starts end, and how long they take.
+
+    By default the starts are w1 and w2 from -1.5 to 1.5, at the inner weights of Table 1.
+    """
+    from jaxsing.cli import commands, settings
+
+    commands.sweep(settings.read(settings.SweepSettings, context.params), overwrite)
+
+
+@app.command()
+def flow(
+    context: typer.Context,
+    file: File = None,
+    teacher_inner: TeacherInner = None,
+    teacher_outer: TeacherOuter = None,
+    student_inner: StudentInner = None,
+    student_outer: StudentOuter = None,
+    t_end: TEnd = None,
+    rate: Rate = None,
+    tol: Tol = None,
+    solver: Solver = None,
+    target_loss: TargetLoss = None,
+    max_steps: MaxSteps = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Follow one start, by default that of the paper's Table 1."""
+    from jaxsing.cli import commands, settings
+
+    commands.flow(settings.read(settings.FlowSettings, context.params), overwrite)
+
+
+def main() -> None:
+    """Run the command line, and report bad input in one line."""
+    try:
+        app(prog_name="jaxsing")
+    except (ValueError, OSError, MemoryError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

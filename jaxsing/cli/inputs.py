@@ -1,0 +1,84 @@
+"""Turn settings into the arguments of `flow` and `sweep`."""
+
+from typing import Any
+
+import numpy as np
+
+import jaxsing as js
+from jaxsing.cli.settings import STARTS, FlowSettings, Network, SweepSettings
+from jaxsing.network.memory import require_memory
+
+_DEFAULT_GRID = {"w1": [-1.5, 1.5], "w2": [-1.5, 1.5]}
+_DEFAULT_SIZE = 512
+
+
+def teacher(settings: FlowSettings) -> js.MLP:
+    """The chosen teacher, or the paper's."""
+    return js.guo.teacher() if settings.teacher is None else _network("teacher", settings.teacher)
+
+
+def student(settings: FlowSettings) -> js.MLP:
+    """The chosen student, or Table 1's."""
+    if settings.student is not None:
+        return _network("student", settings.student)
+    if (inputs := teacher(settings).inputs) != (default := js.guo.table_1_start()).inputs:
+        raise ValueError(
+            f"the teacher has {inputs} inputs and the default student has {default.inputs}; "
+            "give --student-inner and --student-outer, or --random for a sweep"
+        )
+    return default
+
+
+def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | None]:
+    """The batch of starts, and the names and values of its axes if it is a map."""
+    if len(chosen := [name for name in STARTS if getattr(settings, name) is not None]) > 1:
+        raise ValueError(f"{' and '.join(chosen)} both choose the starts; give only one")
+    if settings.random is not None:
+        for name in ("student", "size"):
+            if getattr(settings, name) is not None:
+                raise ValueError(f"{name} has no effect on random starts; leave one of them out")
+        target, draws = teacher(settings), settings.random.model_dump(exclude_none=True)
+        return js.random_starts(**{"units": target.units, "inputs": target.inputs, **draws}), None
+    if (plane := settings.plane) is not None:
+        axes = _axes({"a": plane.a, "b": plane.b}, settings.size)
+        corners = (_network("plane.first", plane.first), _network("plane.second", plane.second))
+        return js.plane(student(settings), *corners, **axes), axes
+    axes = _axes(_DEFAULT_GRID if settings.grid is None else settings.grid, settings.size)
+    return js.grid(student(settings), **axes), axes
+
+
+def options(settings: FlowSettings) -> dict[str, Any]:
+    """The keyword arguments that `flow` and `sweep` share."""
+    chosen = settings.model_dump(include={"tol", "target_loss", "max_steps"}, exclude_none=True)
+    chosen["rate"] = (settings.rate[0], settings.rate[-1])
+    if settings.solver not in (None, "Rodas5P"):
+        chosen["solver"] = _solver(str(settings.solver))
+    return chosen
+
+
+def _network(name: str, weights: Network) -> js.MLP:
+    try:
+        return js.MLP(weights.inner, weights.outer)
+    except ValueError as error:
+        raise ValueError(f"{name}.{error}") from None
+
+
+def _axes(ranges: dict[str, list[float]], size: int | None) -> dict[str, np.ndarray]:
+    size = size or _DEFAULT_SIZE
+    require_memory(f"{size ** len(ranges):,} starts", 100 * size ** len(ranges))
+    for name, ends in ranges.items():
+        if not np.isfinite(ends).all():
+            raise ValueError(f"the range of {name} must be finite, got {ends}")
+    return {name: np.linspace(low, high, size) for name, (low, high) in ranges.items()}
+
+
+def _solver(name: str) -> Any:
+    import diffrax
+
+    kind = getattr(diffrax, name, None)
+    if isinstance(kind, type) and issubclass(kind, diffrax.AbstractSolver):
+        try:
+            return kind()
+        except TypeError:
+            pass  # It is abstract, or it needs arguments.
+    raise ValueError(f"solver must name a diffrax solver, such as Tsit5 or Kvaerno5, got {name!r}")
