@@ -168,7 +168,9 @@ def _lsoda(workload: Workload, batch: int) -> Solve:
 def installed_peers() -> dict[str, Peer]:
     """Every peer that can be imported."""
     batches = (16, 1, 64, 256) if ON_CPU else (2048, 65_536)
-    tsit5, kvaerno5 = (functools.partial(_diffrax, s) for s in (diffrax.Tsit5(), diffrax.Kvaerno5()))
+    tsit5, kvaerno5 = (
+        functools.partial(_diffrax, s) for s in (diffrax.Tsit5(), diffrax.Kvaerno5())
+    )
     peers = {
         "heyoka": Peer(_heyoka, "heyoka", (8, 4, 16), stiff=False),
         "tinydiffeq Rodas5P": Peer(_tinydiffeq, "tinydiffeq", batches, stiff=True),

@@ -58,7 +58,9 @@ def sight(verdict: Any) -> Sightings:
     cell_of_start = np.full(len(verdict.outcome), -1)
     cell_of_start[starts] = inverse
     loss = verdict.limit_loss[starts[first]]
-    return Sightings(cells.tolist(), outcome[first], limit[first], loss, starts[first], cell_of_start)
+    return Sightings(
+        cells.tolist(), outcome[first], limit[first], loss, starts[first], cell_of_start
+    )
 
 
 class Census:

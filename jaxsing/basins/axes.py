@@ -27,7 +27,9 @@ def batch_axes(starts: MLP, given: dict[str, np.ndarray] | None = None) -> list[
             raise ValueError(f"axes must give one name and its values for each axis of {shape}")
         return axes
     weights = {
-        name: starts.outer[..., unit] if column == starts.inputs else starts.inner[..., unit, column]
+        name: starts.outer[..., unit]
+        if column == starts.inputs
+        else starts.inner[..., unit, column]
         for name, (unit, column) in zip(
             weight_names(starts), np.ndindex(starts.units, starts.inputs + 1), strict=True
         )

@@ -75,11 +75,21 @@ def _fixed_program(plan: Plan, name: str) -> Program:
     with plan.context():
         problem, start, state = _examples(plan)
         if name == "begin":
-            return _compile(plan, plan.kernel(_by_block(plan, _begin)), problem, start, plan.capacity)
+            return _compile(
+                plan, plan.kernel(_by_block(plan, _begin)), problem, start, plan.capacity
+            )
         if name == "judge":
-            return _compile(plan, plan.kernel(_by_block(plan, _judge)), problem, state, plan.capacity)
+            return _compile(
+                plan, plan.kernel(_by_block(plan, _judge)), problem, state, plan.capacity
+            )
         queue = (state, jax.eval_shape(judge, problem, state))
-        return _compile(plan, _by_block(plan, functools.partial(_identify, plan)), problem, queue, plan.capacity // 8)
+        return _compile(
+            plan,
+            _by_block(plan, functools.partial(_identify, plan)),
+            problem,
+            queue,
+            plan.capacity // 8,
+        )
 
 
 @functools.lru_cache(maxsize=64)

@@ -75,5 +75,7 @@ class Basins:
         return basins_figure(self, **options)
 
     def __repr__(self) -> str:
-        shares = ", ".join(f"{share:.1%} {outcome.name}" for outcome, share in self.shares().items())
+        shares = ", ".join(
+            f"{share:.1%} {outcome.name}" for outcome, share in self.shares().items()
+        )
         return f"Basins(shape {self.outcome.shape}: {shares}; {len(self.attractors)} attractors)"

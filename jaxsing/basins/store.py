@@ -70,7 +70,9 @@ def check_destination(path: Path, *, overwrite: bool) -> None:
     try:
         _open(path)
     except ValueError:
-        raise FileExistsError(f"{path} is not a jaxsing store, so it will not be replaced") from None
+        raise FileExistsError(
+            f"{path} is not a jaxsing store, so it will not be replaced"
+        ) from None
 
 
 def load_basins(path: str | os.PathLike) -> Basins:

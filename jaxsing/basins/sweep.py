@@ -89,7 +89,8 @@ def sweep(
     compiled = compile_programs(plan, solver, max_steps)
     problem = _make_problem(teacher, np.float64(tol), target_loss)
     starts = jax.tree.map(
-        lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]), students
+        lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]),
+        students,
     )
     final = np.empty((count, k, n + 1))
     results = {name: np.empty(count, kind) for name, kind in PER_START.items()}

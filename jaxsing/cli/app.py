@@ -23,7 +23,8 @@ File = Annotated[
     typer.Argument(metavar="FILE.toml", help="Settings. Options take precedence over them."),
 ]
 TeacherInner = Annotated[
-    str | None, _option("As in '[[0.2, -0.5], [0.7, 0.4]]'. Default: the paper's.", "Networks", "LIST")
+    str | None,
+    _option("As in '[[0.2, -0.5], [0.7, 0.4]]'. Default: the paper's.", "Networks", "LIST"),
 ]
 TeacherOuter = Annotated[str | None, _option("As in '[0.5, 0.3]'.", "Networks", "LIST")]
 StudentInner = Annotated[
@@ -54,11 +55,17 @@ def sweep(
     student_outer: StudentOuter = None,
     grid: Annotated[
         list[str] | None,
-        _option("A weight to vary, as in J2_1=-1:1. Give one for each axis.", "Starts", "W=LOW:HIGH"),
+        _option(
+            "A weight to vary, as in J2_1=-1:1. Give one for each axis.", "Starts", "W=LOW:HIGH"
+        ),
     ] = None,
     size: Annotated[int | None, _option("Points along each axis. Default: 512.", "Starts")] = None,
-    random: Annotated[int | None, _option("Draw this many starts instead.", "Starts", "COUNT")] = None,
-    units: Annotated[int | None, _option("Of random starts. Default: the teacher's.", "Starts")] = None,
+    random: Annotated[
+        int | None, _option("Draw this many starts instead.", "Starts", "COUNT")
+    ] = None,
+    units: Annotated[
+        int | None, _option("Of random starts. Default: the teacher's.", "Starts")
+    ] = None,
     scale: Annotated[float | None, _option("Of random weights. Default: 1.", "Starts")] = None,
     seed: Annotated[int | None, _option("Of random starts. Default: 0.", "Starts")] = None,
     t_end: TEnd = None,

@@ -145,5 +145,7 @@ def _describe(error: ValidationError) -> str:
     if fault["type"] == "extra_forbidden":
         return f"unknown setting {place!r}"
     if fault["type"] == "missing":
-        return f"{place} is missing" + ("; give it with --random" if place == "random.count" else "")
+        return f"{place} is missing" + (
+            "; give it with --random" if place == "random.count" else ""
+        )
     return f"{place}: {fault['msg'].removeprefix('Value error, ')} (got {fault['input']!r:.80})"

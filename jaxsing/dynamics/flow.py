@@ -68,7 +68,9 @@ def flow(
         )
     rates = checked_rates(rate)
     if rates[0].ndim or rates[1].ndim:
-        raise ValueError("rate must be a number or a tuple (inner, outer); use sweep for many rates")
+        raise ValueError(
+            "rate must be a number or a tuple (inner, outer); use sweep for many rates"
+        )
     points = whole_number("points", points, at_least=2)
     size = student.units * (student.inputs + 1)
     pairs = student.units * (student.units + teacher.units) * student.inputs

@@ -109,10 +109,19 @@ class _Watched(diffrax.AbstractWrappedSolver):
         return self.solver.init(terms, t0, t1, y0, args), self._observe(self.bracket, t0, y0, args)
 
     def step(
-        self, terms: Any, t0: Any, t1: Any, y0: Weights, args: Any, solver_state: Any, made_jump: Any
+        self,
+        terms: Any,
+        t0: Any,
+        t1: Any,
+        y0: Weights,
+        args: Any,
+        solver_state: Any,
+        made_jump: Any,
     ) -> Any:
         inner, bracket = solver_state
-        y1, error, dense, inner, result = self.solver.step(terms, t0, t1, y0, args, inner, made_jump)
+        y1, error, dense, inner, result = self.solver.step(
+            terms, t0, t1, y0, args, inner, made_jump
+        )
         return y1, error, dense, (inner, self._observe(bracket, t1, y1, args)), result
 
     def _observe(self, bracket: Bracket, t: Any, weights: Weights, rule: GradientRule) -> Bracket:

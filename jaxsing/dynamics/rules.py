@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.landscape.factor import factorise, is_positive
-from jaxsing.landscape.lanes import flat, identity, shared, stored
-from jaxsing.landscape.surface import Mask, Matrix, PerLane, Surface, Weights
+from jaxsing.landscape.lanes import shared, stored
+from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
 from jaxsing.singular.ties import Ties, restrain
 
 

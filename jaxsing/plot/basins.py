@@ -55,7 +55,9 @@ def attractor_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     ax.set_title("Where each start ends")
     return [
         Patch(color=colour, label=f"{label} ({share:.1%})")
-        for label, colour, share in zip(classes.labels, classes.colours, classes.shares, strict=True)
+        for label, colour, share in zip(
+            classes.labels, classes.colours, classes.shares, strict=True
+        )
     ]
 
 

@@ -26,7 +26,7 @@ from jaxsing.singular.newton import (
     transfers,
 )
 
-_FIRST_WIDENING = 1.25  # The first sample is behind the state, so that no ridge is close to it.
+_FIRST_WIDENING = 1.25
 _LARGEST_OUTER = 3.0  # |wᵢ − wⱼ| over Σ|v|. Further on, rounding soon hides the fall in loss,
 _WIDEST_GAP = 0.1  # so the first sample goes back to there, but to no wider a gap than this.
 _ALSO_MERGING = 0.1  # Pairs this tight, beside the tightest, are taken to merge with it.
@@ -46,13 +46,17 @@ class _Descent(NamedTuple):
     limit: Limit
 
 
-def find_channel(setting: Setting, start: Weights, wanted: Mask) -> Limit:
-    """Each sample must be a strict minimum at its gap, slope inward, and lie below the last."""
+def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: Mask) -> Limit:
+    """Each sample must be a strict minimum at its gap, slope inward, and lie below the last.
+
+    The first is behind the state and must lie above it. The flow never climbs, so it cannot leave.
+    """
     surface, close = setting.surface, neighbours(start)
     merging, scale = _merging_units(surface, start, close), natural_scale(surface, start)
     too_large = jnp.abs(close.gap(start)[:, -1]) / (_LARGEST_OUTER * surface.teacher_size[None])
     widening = jnp.maximum(_FIRST_WIDENING, jnp.minimum(too_large, _WIDEST_GAP / close.distance))
     first = _scale_gaps(start, close, merging, widening)
+    backed_up = (merging & (widening > 2 * _FIRST_WIDENING)).any(0)
     leeway = _OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0)
 
     def iterate(last: _Descent) -> _Descent:
@@ -70,7 +74,10 @@ def find_channel(setting: Setting, start: Weights, wanted: Mask) -> Limit:
 
         inward = (~merging | (total(close.gap(newton.step) * along_gap, 1) < 0)).all(0)
         fall = last.loss - loss
-        searching = stored(searching & (~on_floor | (inward & (fall > rounding))))
+        # Far along a channel the state's own loss is blurred, and the wall is many gaps behind it.
+        blur = jnp.where(backed_up, surface.rounding(start), -rounding)
+        traps = jnp.isfinite(last.loss) | (start_loss < loss + blur)
+        searching = stored(searching & (~on_floor | (traps & inward & (fall > rounding))))
         lawful = (last.fall > _FALL_RATIO[0] * fall) & (last.fall < _FALL_RATIO[1] * fall)
         confirmed = stored(searching & on_floor & lawful)
         centres = stored(weights - merging[:, None] * close.gap(weights) / 2)
@@ -94,7 +101,9 @@ def find_channel(setting: Setting, start: Weights, wanted: Mask) -> Limit:
     ).limit
 
 
-def _merging_units(surface: Surface, weights: Weights, close: Neighbours) -> Bool[Array, "k *lanes"]:
+def _merging_units(
+    surface: Surface, weights: Weights, close: Neighbours
+) -> Bool[Array, "k *lanes"]:
     """The tightest pairs of mutual neighbours whose output weights pull against each other."""
     mutual = total(close.signs * close.signs.swapaxes(0, 1), 1) > 0
     outer, difference = weights[:, -1], close.gap(weights)[:, -1]

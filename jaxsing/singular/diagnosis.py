@@ -10,9 +10,9 @@ from jaxtyping import Array, Float, Int
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import select, stored, total
 from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
+from jaxsing.singular.channel import find_channel
 from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
-from jaxsing.singular.channel import find_channel
 from jaxsing.singular.minimum import find_minimum
 from jaxsing.singular.newton import Setting
 from jaxsing.singular.ties import is_tied, no_ties, restrain
@@ -84,7 +84,7 @@ def identify(
         ties_cut, wanted, verdict = carry
         here = setting._replace(ties=stored(jnp.where(ties_cut, no_ties(weights), setting.ties)))
         minimum = kernel(find_minimum)(here, weights, wanted)
-        channel = kernel(find_channel)(here, weights, wanted & ~minimum.found)
+        channel = kernel(find_channel)(here, weights, verdict.loss, wanted & ~minimum.found)
         limit = stored(select(minimum.found, minimum, channel))
         # A limit with no loss left is a solution, which the run has yet to reach.
         found = stored(limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
@@ -97,7 +97,9 @@ def identify(
             limit.loss,
         )
         again = found & tied & ~ties_cut
-        verdict = select(found & ~again, identified, verdict._replace(settled=verdict.settled | found))
+        verdict = select(
+            found & ~again, identified, verdict._replace(settled=verdict.settled | found)
+        )
         return jnp.array(True), again, verdict
 
     start = (jnp.array(False), verdict.outcome == Outcome.PLATEAU, verdict)
