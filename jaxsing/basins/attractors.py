@@ -66,7 +66,7 @@ def sight(verdict: Any) -> Sightings:
 class Census:
     """Gives limits provisional numbers as batches arrive, in any order, and final ones last."""
 
-    def __init__(self, units: int, inputs: int):
+    def __init__(self, units: int, inputs: int) -> None:
         self._shape = (units, inputs + 1)
         self._numbers: dict[bytes, int] = {}
         self._records: list[tuple[int, int, float, np.ndarray]] = []
@@ -129,7 +129,8 @@ def _clusters(
     """The first point of each cluster, and each point's cluster: the first one within 1 of it."""
     from scipy.spatial import KDTree
 
-    tree, cluster, heads = KDTree(points), np.full(len(points), -1), []
+    tree, cluster = KDTree(points), np.full(len(points), -1)
+    heads: list[int] = []
     for index in range(len(points)):
         if cluster[index] < 0:
             near = np.array(tree.query_ball_point(points[index], 1.0, p=np.inf))

@@ -26,14 +26,12 @@ def batch_axes(starts: MLP, given: dict[str, np.ndarray] | None = None) -> list[
         if [axis.values.shape for axis in axes] != [(length,) for length in shape]:
             raise ValueError(f"axes must give one name and its values for each axis of {shape}")
         return axes
-    weights = {
-        name: starts.outer[..., unit]
-        if column == starts.inputs
-        else starts.inner[..., unit, column]
-        for name, (unit, column) in zip(
-            weight_names(starts), np.ndindex(starts.units, starts.inputs + 1), strict=True
-        )
-    }
+    inner, outer = np.asarray(starts.inner), np.asarray(starts.outer)
+    columns = [
+        outer[..., unit] if column == starts.inputs else inner[..., unit, column]
+        for unit, column in np.ndindex(starts.units, starts.inputs + 1)
+    ]
+    weights = dict(zip(weight_names(starts), columns, strict=True))
     varies = {
         name: [axis for axis in range(len(shape)) if (values != values.take([0], axis)).any()]
         for name, values in weights.items()

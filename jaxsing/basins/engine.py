@@ -100,6 +100,5 @@ def _unpack(table: Float[Array, "fields lanes"], like: State) -> Any:
     leaves, structure = jax.tree.flatten(like)
     ends = np.cumsum([math.prod(leaf.shape[:-1]) for leaf in leaves])
     parts = jnp.split(table, ends[:-1])
-    return structure.unflatten(
-        part.reshape(*leaf.shape[:-1], -1) for part, leaf in zip(parts, leaves, strict=True)
-    )
+    shaped = [part.reshape(*leaf.shape[:-1], -1) for part, leaf in zip(parts, leaves, strict=True)]
+    return jax.tree.unflatten(structure, shaped)

@@ -99,7 +99,7 @@ def sweep(
     def run_batch(first: int) -> tuple[slice, Sightings]:
         batch = slice(first, min(first + size, count))
         inner, outer, *rate_pair = (
-            _rows(array, shape, batch)
+            _rows(np.asarray(array), shape, batch)
             for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
         )
         weights = np.moveaxis(np.concatenate([inner, outer[..., None]], -1, dtype=float), 0, -1)

@@ -84,13 +84,13 @@ def _field(t: Any, weights: Weights, rule: Any) -> Weights:
 class _Watched(diffrax.AbstractWrappedSolver):
     """A solver that also keeps, in its state, the steps on each side of the target loss."""
 
-    solver: diffrax.AbstractSolver
+    solver: diffrax.AbstractSolver  # type: ignore[misc]
     target: Float[Array, ""]
     elapsed: Float[Array, ""]
     bracket: Bracket
 
-    term_structure = property(lambda self: self.solver.term_structure)  # type: ignore
-    interpolation_cls = property(lambda self: self.solver.interpolation_cls)  # type: ignore
+    term_structure = property(lambda self: self.solver.term_structure)
+    interpolation_cls = property(lambda self: self.solver.interpolation_cls)
 
     @property
     def root_finder(self) -> Any:

@@ -14,8 +14,8 @@ from jaxsing.landscape.surface import Weights
 
 
 class _DenseOutput(diffrax.AbstractLocalInterpolation):
-    t0: Any
-    t1: Any
+    t0: Any  # type: ignore[misc]
+    t1: Any  # type: ignore[misc]
     y0: Weights
     y1: Weights
     bends: Float[Array, "3 k n+1"]
@@ -56,7 +56,7 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
         args: GradientRule,
         solver_state: None,
         made_jump: Any,
-    ) -> tuple[Weights, Weights, dict[str, Any], None, diffrax.RESULTS]:
+    ) -> tuple[Weights, Weights, dict[str, Any], None, Any]:
         """Take one trial step."""
         # Under vmap, members that have finished are asked for steps of length zero.
         step = rosenbrock_step(args, y0, jnp.where(t1 > t0, t1 - t0, 1e-100))

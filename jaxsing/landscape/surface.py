@@ -37,7 +37,7 @@ class Surface(eqx.Module):
     mean_square: PerLane
     teacher_size: PerLane  # Σ|v|
 
-    def __init__(self, teacher: Float[Array, "m n+1 *lanes"]):
+    def __init__(self, teacher: Float[Array, "m n+1 *lanes"]) -> None:
         self.teacher = teacher
         self.units = erf.normalise(teacher[:, :-1])
         outer = teacher[:, -1]

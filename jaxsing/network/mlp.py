@@ -44,7 +44,7 @@ class MLP(eqx.Module):
         activation: str = "erf",
         inner_bias: Any = None,
         outer_bias: Any = None,
-    ):
+    ) -> None:
         if activation not in ACTIVATIONS:
             raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, got {activation!r}")
         self.activation = activation

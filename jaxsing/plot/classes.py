@@ -35,7 +35,8 @@ def colour_classes(basins: Basins) -> Classes:
     """A class for each attractor. Where they outnumber the colours, the smallest share one."""
     attractors = basins.attractors
     sizes = np.bincount(basins.attractor[basins.attractor >= 0], minlength=len(attractors))
-    of_start, labels, colours = np.zeros(basins.outcome.shape, int), [], []
+    of_start, colours = np.zeros(basins.outcome.shape, int), []
+    labels: list[str] = []
 
     def add(members: np.ndarray, label: str, colour: str) -> None:
         of_start[members] = len(labels)

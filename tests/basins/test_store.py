@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+
+import jaxsing as js
+from jaxsing.basins import store
+
+
+@pytest.fixture
+def saved(small_map, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_STARTS_IN_BLOCK", 100)
+    js.save(tmp_path / "map.zarr", small_map)
+    return tmp_path / "map.zarr"
+
+
+def test_plain_xarray_reads_the_store(small_map, saved):
+    data = xr.open_zarr(saved)
+    assert data.outcome.dims == ("w1", "w2")
+    np.testing.assert_array_equal(data.w2, np.linspace(-1.5, 1.5, 20))
+    np.testing.assert_array_equal(data.outcome, small_map.outcome)
+    np.testing.assert_array_equal(data.hitting_time, small_map.hitting_time)
+    assert data.finished.values.tolist() == [True] * 5
+    assert (data.jaxsing_format, data.tol, data.attrs["t_end"]) == (1, 1e-6, None)
+
+
+@pytest.mark.parametrize("shape", [(), (4,), (2, 2), (2, 1, 2)])
+@pytest.mark.parametrize("t_end", [1, None])
+def test_a_sweep_comes_back_whole(teacher, tmp_path, shape, t_end):
+    starts = js.random_starts(4, 2, 2)[np.arange(np.prod(shape, dtype=int)).reshape(shape)]
+    basins = js.sweep(starts, teacher, t_end, rate=(np.full(shape[-1:], 2.0), 1))
+    js.save(tmp_path / "a.zarr", basins)
+    loaded = js.load_basins(tmp_path / "a.zarr")
+    xr.testing.assert_identical(js.to_xarray(loaded), js.to_xarray(basins))
+    assert loaded.settings == basins.settings
+
+
+def test_chunks_of_zeros_are_written_too(teacher, tmp_path):
+    js.save(tmp_path / "a.zarr", js.sweep(js.grid(teacher, w1=[0, 1]), teacher, 0))
+    times = zarr.open_array(tmp_path / "a.zarr/t")
+    assert times[:].tolist() == [0, 0]
+    assert times.nchunks_initialized == 1
+
+
+def test_a_missing_chunk_is_not_read_as_zeros(saved):
+    (saved / "attractor/c/2/0").unlink()
+    with pytest.raises(ValueError, match="chunks of attractor are missing"):
+        js.load_basins(saved)
+
+
+def test_a_truncated_chunk_is_refused(saved):
+    chunk = saved / "loss/c/1/0"
+    chunk.write_bytes(chunk.read_bytes()[:-9])
+    with pytest.raises(ValueError, match="damaged"):
+        js.load_basins(saved)
+
+
+def test_an_unfinished_store_is_refused(saved):
+    zarr.open_array(saved / "finished")[3] = False
+    with pytest.raises(ValueError, match="unfinished"):
+        js.load_basins(saved)
+
+
+def test_a_later_format_is_refused(saved, small_map, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "FORMAT_VERSION", 2)
+        js.save(saved, small_map, overwrite=True)
+    with pytest.raises(ValueError, match="needs a newer jaxsing"):
+        js.load_basins(saved)
+
+
+def test_nothing_is_replaced_unasked_and_only_stores_ever_are(saved, small_map, tmp_path):
+    with pytest.raises(FileExistsError, match="exists"):
+        js.save(saved, small_map)
+    (tmp_path / "thesis").mkdir()
+    (tmp_path / "thesis/draft.tex").write_text("years of work")
+    with pytest.raises(FileExistsError, match="not a jaxsing store"):
+        js.save(tmp_path / "thesis", small_map, overwrite=True)
+    assert (tmp_path / "thesis/draft.tex").read_text() == "years of work"
+
+
+def test_a_failed_write_keeps_the_earlier_store(saved, small_map, monkeypatch):
+    def fill_disk(*args, **kwargs):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(xr.Dataset, "to_zarr", fill_disk)
+    with pytest.raises(OSError, match="No space"):
+        js.save(saved, small_map, overwrite=True)
+    np.testing.assert_array_equal(js.load_basins(saved).outcome, small_map.outcome)
+    assert list(saved.parent.iterdir()) == [saved]
