@@ -30,6 +30,7 @@ class Peer(NamedTuple):
     package: str
     batches: tuple[int, ...]
     stiff: bool  # The others would need tens of millions of steps to reach t = 1e8.
+    loosest_tol: float = 5e-5  # Where the search for its tolerance begins.
 
 
 def field(vector: Any, teacher_inner: Any, teacher_outer: Any, numpy: Any = jnp) -> Any:
@@ -167,15 +168,15 @@ def _lsoda(workload: Workload, batch: int) -> Solve:
 
 def installed_peers() -> dict[str, Peer]:
     """Every peer that can be imported."""
-    batches = (16, 1, 64, 256) if ON_CPU else (2048, 65_536)
+    batches = (16, 1, 64) if ON_CPU else (2048, 65_536)
     tsit5, kvaerno5 = (
         functools.partial(_diffrax, s) for s in (diffrax.Tsit5(), diffrax.Kvaerno5())
     )
     peers = {
-        "heyoka": Peer(_heyoka, "heyoka", (8, 4, 16), stiff=False),
+        "heyoka": Peer(_heyoka, "heyoka", (8, 4, 16), stiff=False, loosest_tol=5e-3),
         "tinydiffeq Rodas5P": Peer(_tinydiffeq, "tinydiffeq", batches, stiff=True),
         "diffrax Tsit5": Peer(tsit5, "diffrax", batches, stiff=False),
         "diffrax Kvaerno5": Peer(kvaerno5, "diffrax", batches, stiff=True),
-        "SciPy LSODA": Peer(_lsoda, "scipy", (1,), stiff=True),
+        "SciPy LSODA": Peer(_lsoda, "scipy", (1,), stiff=True, loosest_tol=1e-5),
     }
     return {name: peer for name, peer in peers.items() if importlib.util.find_spec(peer.package)}

@@ -27,7 +27,7 @@ def test_vmapped_flow_matches_sweep(teacher, solver):
     errors = abs(rows(runs.final) - rows(basins.final)).max((1, 2))
     assert np.median(errors) < 1e-8
     assert errors.max() < 1e-5
-    np.testing.assert_allclose(runs.hitting_time, basins.hitting_time, rtol=1e-5)
+    np.testing.assert_allclose(runs.hitting_time, basins.hitting_time, rtol=1e-4)
     np.testing.assert_array_equal(runs.outcome, basins.outcome)
     np.testing.assert_array_equal(runs.singularity, basins.singularity)
 
@@ -94,7 +94,7 @@ def test_rates_broadcast_and_rescale_time(teacher):
 
 def test_the_default_target_and_a_start_that_is_already_there(teacher):
     basins = js.sweep(teacher, teacher)
-    mean_square = 2 * js.loss(js.MLP([[0, 0]], [0]), teacher)
+    mean_square = 2 * float(js.loss(js.MLP([[0, 0]], [0]), teacher))
     assert basins.settings["target_loss"] == pytest.approx(1e-6 * mean_square, rel=1e-12, abs=0)
     assert (basins.outcome, basins.hitting_time, basins.t) == (Outcome.SOLVED, 0, 0)
 

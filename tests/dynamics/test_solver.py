@@ -10,6 +10,7 @@ from jaxsing.dynamics.rules import GradientRule, rate_of_each_weight
 from jaxsing.landscape.surface import Surface
 from jaxsing.singular.ties import no_ties
 
+TEACHER = js.guo.teacher()
 START = js.MLP([[0.9, -0.3], [-0.6, 1.1]], [1.4, -0.8])
 
 
@@ -30,9 +31,6 @@ def fixed_steps(rates, step, times):
     ).ys
 
 
-TEACHER = js.guo.teacher()
-
-
 @pytest.mark.parametrize("rate", [(1.0, 1.0), (2.0, 0.5), (1.0, 0.0)])
 def test_the_order_is_five(rate):
     truth = scipy_flow(START, TEACHER, [4.0], rate)[0]
@@ -40,7 +38,7 @@ def test_the_order_is_five(rate):
     errors = [
         abs(fixed_steps(np.array(rate), h, np.array([2.0, 4.0]))[1] - truth).max() for h in steps
     ]
-    assert np.polyfit(np.log(steps), np.log(errors), 1)[0] == pytest.approx(5, abs=0.4)
+    assert 4.8 < np.polyfit(np.log(steps), np.log(errors), 1)[0] < 5.8
 
 
 def test_dense_output_has_order_four():

@@ -48,7 +48,7 @@ def test_loss_gradient_and_hessian_match_quadrature_of_the_network(teacher):
     student = js.random_starts(1, 3, 2, seed=3)[0]
     vector = js.flatten(student)
     average = of_vector(lambda s, t: (weights * (s(x) - t(x)) ** 2).sum() / 2, student, teacher)
-    assert js.loss(student, teacher) == pytest.approx(average(vector), abs=1e-13)
+    assert js.loss(student, teacher) == pytest.approx(float(average(vector)), abs=1e-13)
     slope, curvature = jax.jit(lambda v: (jax.grad(average)(v), jax.hessian(average)(v)))(vector)
     np.testing.assert_allclose(js.flatten(js.gradient(student, teacher)), slope, atol=1e-12)
     np.testing.assert_allclose(js.hessian(student, teacher), curvature, atol=1e-11)
@@ -81,7 +81,7 @@ def test_swaps_flips_and_rotations_change_nothing(seed):
     turn = np.eye(4)
     turn[:3, :3] = np.linalg.qr(generator.normal(size=(3, 3)))[0]
     moved = network((signs * rows(student))[order] @ turn), network(rows(teacher) @ turn)
-    assert js.loss(*moved) == pytest.approx(js.loss(student, teacher), abs=1e-13)
+    assert js.loss(*moved) == pytest.approx(float(js.loss(student, teacher)), abs=1e-13)
     expected = (signs * rows(js.gradient(student, teacher)))[order] @ turn
     np.testing.assert_allclose(rows(js.gradient(*moved)), expected, atol=1e-13)
 

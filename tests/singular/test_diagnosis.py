@@ -67,7 +67,7 @@ def test_a_unit_that_turns_linear_is_a_channel():
     teacher = js.MLP([[0.5], [2.0]], [2.0, -0.8])
     basins = js.sweep(js.MLP([[0.3]], [0.5]), teacher)
     slope = np.sqrt(2 / np.pi) * (2 * 0.5 / np.hypot(1, 0.5) - 0.8 * 2 / np.hypot(1, 2))
-    best_line = js.loss(js.MLP([[0]], [0]), teacher) - slope**2 / 2
+    best_line = float(js.loss(js.MLP([[0]], [0]), teacher)) - slope**2 / 2
     assert basins.outcome == Outcome.CHANNEL
     assert basins.attractors.loss[0] == pytest.approx(best_line, rel=1e-5)
 
@@ -132,10 +132,10 @@ def test_huge_output_weights_cannot_pass_for_a_solution(teacher):
 def test_only_trained_weights_count(teacher):
     start = js.guo.table_1_start()
     for rate, trained in [((1, 0), [0, 1, 3, 4]), ((0, 1), [2, 5])]:
-        basins = js.sweep(start, teacher, rate=rate)
+        basins = js.sweep(start, teacher, 1e8, rate=rate)
         slope = np.asarray(js.flatten(js.gradient(basins.final, teacher)))
         assert basins.outcome == Outcome.MINIMUM
-        assert abs(slope[trained]).max() < 1e-3 * abs(slope).max()
+        assert abs(slope[trained]).max() < 1e-9 * abs(slope).max()
 
 
 def test_a_minimum_that_can_rotate_outside_the_teacher_is_one_family():
