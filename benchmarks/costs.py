@@ -33,7 +33,7 @@ def fates() -> list[str]:
     to_fate, to_end = np.median([[seconds for seconds, _ in pair] for pair in runs], axis=0)
     basins = runs[0][0][1]
     return [
-        f"D: {to_fate:.2f} s to the fates and {to_end:.2f} s to t = 1e8, ratio {to_fate / to_end:.2f}",
+        f"D: {to_fate:.2f} s to the fates, {to_end:.2f} s to 1e8, ratio {to_fate / to_end:.2f}",
         f"D: outcomes equal on {(basins.outcome == reference.outcome).mean():.4%} of pixels, "
         f"attractors on {(basins.attractor == reference.attractor).mean():.4%}",
     ]
@@ -101,9 +101,8 @@ def _probe_memory(count: int) -> float:
     basins = js.sweep(starts, teacher)
     done.set()
     arrays = [basins.final.inner, basins.final.outer, *(getattr(basins, n) for n in PER_START)]
-    return (
-        max(*samples, process.memory_info().rss) - samples[0] - sum(a.nbytes for a in arrays)
-    ) / 1e6
+    peak = max(*samples, process.memory_info().rss)
+    return (peak - samples[0] - sum(array.nbytes for array in arrays)) / 1e6
 
 
 def _probe_compile(size: int) -> float:

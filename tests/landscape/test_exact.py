@@ -95,7 +95,7 @@ def test_singular_and_huge_weights_stay_finite_and_accurate(norm, gap, sign):
         weights = student.copy()
         weights[1] = sign * weights[0] * [1, 1, 1, -1] + gap * weights[1]
         weights *= [norm, norm, norm, outer]
-        target = np.vstack([weights[0, :-1].tolist() + [0.7], teacher[1]])
+        target = np.vstack([[*weights[0, :-1], 0.7], teacher[1]])
         pair_ = network(weights), network(target)
         assert np.isfinite(js.hessian(*pair_)).all()
         assert np.isfinite(js.flatten(js.gradient(*pair_))).all()

@@ -60,6 +60,7 @@ def test_coincidences_that_are_no_symmetry_are_not_kept(teacher, start):
 def test_a_nearly_symmetric_start_leaves_at_the_rate_of_its_unstable_direction(teacher):
     # At z = 0 the gap grows at twice the top eigenvalue of H, 1.84780e-3.
     unit = np.array([0.33596652, -0.16931469, 0.79981861 / 2])
-    starts = network([[unit + [0, gap, 0], unit - [0, gap, 0]] for gap in (1e-6, 1e-9, 1e-12)])
+    gaps = np.outer([1e-6, 1e-9, 1e-12], [0, 1, 0])
+    starts = network([[unit + gap, unit - gap] for gap in gaps])
     delays = np.diff(js.sweep(starts, teacher, target_loss=2e-4).hitting_time)
     np.testing.assert_allclose(delays, np.log(1e3) / (2 * 1.84780e-3), rtol=5e-3)
