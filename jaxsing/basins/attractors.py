@@ -50,7 +50,7 @@ class Sightings(NamedTuple):
 
 def sight(verdict: Any) -> Sightings:
     """Group a batch's limits by the cells of a grid, much finer than attractors are apart."""
-    starts = np.flatnonzero(_RESOLUTION[verdict.outcome] > 0)
+    starts = np.flatnonzero((_RESOLUTION[verdict.outcome] > 0) & ~np.isnan(verdict.limit[0, 0]))
     outcome, limit = verdict.outcome[starts], np.moveaxis(verdict.limit[..., starts], -1, 0)
     keys = np.round(4 * _positions(outcome, limit)) + 0.0  # Adding zero turns −0 into 0.
     rows = np.ascontiguousarray(keys).view(f"V{keys.itemsize * keys.shape[1]}").ravel()

@@ -23,9 +23,6 @@ from jaxsing.network.order import from_rows, to_rows
 
 T = TypeVar("T")
 
-# An explicit solver hovers about `tol` from a solution, which must be close enough to be SOLVED.
-_TOL_TO_FATE_WITH_SOLVER = 1e-9
-
 
 def sweep(
     students: MLP,
@@ -80,7 +77,6 @@ def sweep(
         from jaxsing.dynamics.integrate import checked_solver
 
         solver = checked_solver(solver)
-        tol = min(float(tol), _TOL_TO_FATE_WITH_SOLVER) if t_end is None else tol
     plan = make_plan(k, teacher.units, n)
     workers = min(plan.workers, math.ceil(count / plan.lanes))
     per_start = 8 * k * (n + 1) + sum(np.dtype(kind).itemsize for kind in PER_START.values())

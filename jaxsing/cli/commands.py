@@ -77,7 +77,7 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
 def _destinations(output: str, overwrite: bool) -> tuple[Path, Path]:
     """Check before the work, and not after it, that its results can be written."""
     name = os.path.expanduser(output).removesuffix(".png").removesuffix(".zarr")
-    if not os.path.basename(name):
+    if not os.path.basename(name).strip("."):
         raise ValueError(f"output must end in a name for the files, as in runs/map, got {output!r}")
     picture, store = Path(f"{name}.png"), Path(f"{name}.zarr")
     for path in (picture, store):

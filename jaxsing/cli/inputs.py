@@ -14,19 +14,21 @@ _DEFAULT_SIZE = 512
 
 def teacher(settings: FlowSettings) -> js.MLP:
     """The chosen teacher, or the paper's."""
-    return js.guo.teacher() if settings.teacher is None else _network("teacher", settings.teacher)
+    return _network("teacher", settings.teacher, js.guo.teacher())
 
 
 def student(settings: FlowSettings) -> js.MLP:
     """The chosen student, or Table 1's."""
-    if settings.student is not None:
-        return _network("student", settings.student)
-    if (inputs := teacher(settings).inputs) != (default := js.guo.table_1_start()).inputs:
+    chosen, target = (
+        _network("student", settings.student, js.guo.table_1_start()),
+        teacher(settings),
+    )
+    if chosen.inputs != target.inputs:
         raise ValueError(
-            f"the teacher has {inputs} inputs and the default student has {default.inputs}; "
-            "give --student-inner and --student-outer, or --random for a sweep"
+            f"the teacher has {target.inputs} inputs and the student has {chosen.inputs}; "
+            "give --student-inner and --student-outer to match, or --random for a sweep"
         )
-    return default
+    return chosen
 
 
 def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | None]:
@@ -41,8 +43,9 @@ def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | Non
         return js.random_starts(**{"units": target.units, "inputs": target.inputs, **draws}), None
     if (plane := settings.plane) is not None:
         axes = _axes({"a": plane.a, "b": plane.b}, settings.size)
-        corners = (_network("plane.first", plane.first), _network("plane.second", plane.second))
-        return js.plane(student(settings), *corners, **axes), axes
+        origin = student(settings)
+        corners = (_network(f"plane.{n}", getattr(plane, n), origin) for n in ("first", "second"))
+        return js.plane(origin, *corners, **axes), axes
     axes = _axes(_DEFAULT_GRID if settings.grid is None else settings.grid, settings.size)
     return js.grid(student(settings), **axes), axes
 
@@ -56,9 +59,10 @@ def options(settings: FlowSettings) -> dict[str, Any]:
     return chosen
 
 
-def _network(name: str, weights: Network) -> js.MLP:
+def _network(name: str, weights: Network | None, default: js.MLP) -> js.MLP:
+    given = {} if weights is None else weights.model_dump(exclude_none=True)
     try:
-        return js.MLP(weights.inner, weights.outer)
+        return js.MLP(**{"inner": default.inner, "outer": default.outer, **given})
     except ValueError as error:
         raise ValueError(f"{name}.{error}") from None
 

@@ -23,10 +23,10 @@ class _Table(BaseModel):
 
 
 class Network(_Table):
-    """The weights of a teacher or a student."""
+    """The weights of a network. A layer that is left out keeps its default."""
 
-    inner: list[list[Number]]
-    outer: list[Number]
+    inner: list[list[Number]] | None = None
+    outer: list[Number] | None = None
 
 
 class Random(_Table):

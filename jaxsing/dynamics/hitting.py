@@ -54,4 +54,4 @@ def hitting_time(bracket: Bracket, target: PerLane) -> PerLane:
         return s + jnp.where(progress < goal, width, -width), width / 2
 
     s, _ = jax.lax.fori_loop(0, _BISECTIONS, bisect, (jnp.full_like(t0, 0.5), jnp.array(0.25)))
-    return jnp.where(jnp.isinf(t0) | jnp.isinf(t1), t1, t0 + s * (t1 - t0))
+    return jnp.where(jnp.isinf(t0) | jnp.isinf(t1), jnp.abs(t1), t0 + s * (t1 - t0))

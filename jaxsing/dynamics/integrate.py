@@ -14,6 +14,11 @@ from jaxsing.dynamics.solver import Rodas5P
 from jaxsing.landscape.surface import Weights
 from jaxsing.singular.ties import enforce
 
+# An explicit solver hovers about one tolerance from a solution, and so would never be SOLVED.
+# Near one, the tolerance shrinks to this share of the network's error, and at least to the floor.
+_SHARE_OF_ERROR = 1e-2
+_TOLERANCE_FLOOR = 1e-9
+
 
 def checked_solver(solver: Any) -> diffrax.AbstractSolver:
     """The solver to use. One with no error estimate gets it by step doubling."""
@@ -45,7 +50,7 @@ def integrate(
         saves.append(diffrax.SubSaveAt(ts=jnp.clip(times - state.t, 0, duration)))
     solution: Any = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
-        _Watched(solver, *jax.lax.stop_gradient((problem.target_loss, state.t, state.bracket))),
+        _Watched(solver, *jax.lax.stop_gradient((problem, state.t, state.bracket))),
         0.0,
         duration,
         jax.lax.stop_gradient(jnp.where(state.failed > 0, 1.0, state.step)),
@@ -85,7 +90,7 @@ class _Watched(diffrax.AbstractWrappedSolver):
     """A solver that also keeps, in its state, the steps on each side of the target loss."""
 
     solver: diffrax.AbstractSolver  # type: ignore[misc]
-    target: Float[Array, ""]
+    problem: Problem
     elapsed: Float[Array, ""]
     bracket: Bracket
 
@@ -106,7 +111,8 @@ class _Watched(diffrax.AbstractWrappedSolver):
         return self.solver.func(terms, t0, y0, args)
 
     def init(self, terms: Any, t0: Any, t1: Any, y0: Weights, args: Any) -> Any:
-        return self.solver.init(terms, t0, t1, y0, args), self._observe(self.bracket, t0, y0, args)
+        bracket, _ = self._observe(self.bracket, t0, y0, args)
+        return self.solver.init(terms, t0, t1, y0, args), bracket
 
     def step(
         self,
@@ -122,10 +128,20 @@ class _Watched(diffrax.AbstractWrappedSolver):
         y1, error, dense, inner, result = self.solver.step(
             terms, t0, t1, y0, args, inner, made_jump
         )
-        return y1, error, dense, (inner, self._observe(bracket, t1, y1, args)), result
+        bracket, loss = self._observe(bracket, t1, y1, args)
+        wanted = jnp.fmax(_SHARE_OF_ERROR * jnp.sqrt(loss), _TOLERANCE_FLOOR)
+        return (
+            y1,
+            error * jnp.maximum(self.problem.tol / wanted, 1),
+            dense,
+            (inner, bracket),
+            result,
+        )
 
-    def _observe(self, bracket: Bracket, t: Any, weights: Weights, rule: GradientRule) -> Bracket:
+    def _observe(
+        self, bracket: Bracket, t: Any, weights: Weights, rule: GradientRule
+    ) -> tuple[Bracket, Array]:
         t, weights, rule = jax.lax.stop_gradient((t, weights, rule))
         loss, gradient, _ = rule.surface.expand(weights)
         sample = jnp.stack([self.elapsed + t, loss, (rule.rate * gradient**2).sum()])
-        return observe(bracket, rule.surface, self.target, weights, sample)
+        return observe(bracket, rule.surface, self.problem.target_loss, weights, sample), loss

@@ -26,7 +26,7 @@ def is_traced(value: Any) -> bool:
 def real_numbers(name: str, value: Any) -> Float[np.ndarray, "..."]:
     """Promote a known value of any real type to float64, on the host."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(float(value) if type(value) is int else value)
     except ValueError:
         raise ValueError(f"{name} must be rectangular, but its rows differ in length") from None
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
@@ -80,6 +80,8 @@ def whole_number(name: str, value: Any, *, at_least: int = 1) -> int:
         number = operator.index(value)
     except TypeError:
         raise ValueError(f"{name} must be a whole number, got {value!r:.80}") from None
+    if number > 2**62:
+        raise ValueError(f"{name} is too large, got {number}")
     if number < at_least:
         raise ValueError(f"{name} must be at least {at_least}, got {number}")
     return number

@@ -46,13 +46,15 @@ def colour_classes(basins: Basins) -> Classes:
     for outcome in basins.counts():
         shades, name = _SHADES[outcome].split(), outcome.name.lower()
         numbers = np.flatnonzero(attractors.outcome == outcome)
-        room = len(shades) - (len(numbers) > len(shades))
+        unnumbered = ((basins.outcome == outcome) & (basins.attractor < 0)).any()
+        room = len(shades) - int(len(numbers) > len(shades) or unnumbered)
         shown = np.sort(numbers[np.argsort(-sizes[numbers], kind="stable")[:room]])
         for number, shade in zip(shown, shades, strict=False):
             add(basins.attractor == number, f"{number}: {name}{_detail(basins, number)}", shade)
         rest = (basins.outcome == outcome) & ~np.isin(basins.attractor, shown)
         if rest.any():
-            more = f", {len(numbers) - len(shown):,} other attractors" if len(numbers) else ""
+            hidden = len(numbers) - len(shown)
+            more = f", {hidden:,} other attractors" if hidden else ""
             add(rest, name + more, shades[-1])
     shares = np.bincount(of_start.ravel(), minlength=len(labels)) / of_start.size
     return Classes(of_start, labels, np.array(colours), shares)

@@ -32,7 +32,8 @@ def loss_curve(run: "Run", ax: Axes) -> None:
     shown = (t > 0) & (loss > 0)
     ax.plot(t[shown], loss[shown], color="#0072B2")
     ax.axhline(run.settings["target_loss"], color="grey", ls=":", label="target loss")
-    ax.set(xscale="log", yscale="log", xlabel="t", ylabel="loss")
+    scale = "log" if shown.any() else "linear"
+    ax.set(xscale=scale, yscale=scale, xlabel="t", ylabel="loss")
     ax.legend(frameon=False, loc="lower left")
 
 
@@ -45,6 +46,6 @@ def weight_curves(run: "Run", ax: Axes) -> None:
         is_outer = column == width - 1
         style = "-" if is_outer else ["--", ":", "-."][column % 3]
         ax.plot(t[t > 0], weights[:, index], style, c=f"C{unit}", lw=1.2 + is_outer, label=name)
-    ax.set(xscale="log", xlabel="t", ylabel="weight")
+    ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="t", ylabel="weight")
     if len(names) <= _MOST_NAMED_WEIGHTS:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))

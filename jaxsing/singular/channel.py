@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.lanes import select, stored, total
@@ -27,12 +28,16 @@ from jaxsing.singular.newton import (
 )
 
 _FIRST_WIDENING = 1.25
-_LARGEST_OUTER = 3.0  # |wᵢ − wⱼ| over Σ|v|. Further on, rounding soon hides the fall in loss,
-_WIDEST_GAP = 0.1  # so the first sample goes back to there, but to no wider a gap than this.
+# Rounding grows along a channel and soon hides its slope, so a search that fails starts again
+# from further back: where |wᵢ − wⱼ| is each of these times Σ|v|,
+_RESTARTS = (np.inf, 48.0, 12.0, 3.0)
+_WIDEST_GAP = 0.1  # unless the gap would then be wider than this.
 _ALSO_MERGING = 0.1  # Pairs this tight, beside the tightest, are taken to merge with it.
 _OFF_FLOOR = 0.2  # How far Newton's method may move the inner weights, over the first gap.
 _FALL_RATIO = (3.3, 4.8)  # Of one halving's fall in loss to the next. The law gives 4.
-_MOST_STEPS = 30
+_MOST_STEPS = 36
+_MOST_SETBACKS = 4
+_MORE_DAMPING = 1e3
 
 
 class _Descent(NamedTuple):
@@ -43,40 +48,67 @@ class _Descent(NamedTuple):
     centres: Weights  # Of the merging pairs, at the last sample.
     loss: PerLane  # At the last sample.
     fall: PerLane  # From the sample before that.
+    damping: PerLane
+    setbacks: PerLane
     limit: Limit
 
 
 def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: Mask) -> Limit:
+    """Sample the valley from just behind the state and, if need be, from further back."""
+    surface, close = setting.surface, neighbours(start)
+    merging = _merging_units(surface, start, close)
+    size = stored(jnp.abs(close.gap(start)[:, -1]) / surface.teacher_size[None])
+    wanted &= merging.any(0) & setting.trained.all((0, 1))
+
+    def attempt(index: Array, carry: tuple[Array, Limit]) -> tuple[Array, Limit]:
+        tried, limit = carry
+        widening = jnp.minimum(size / jnp.array(_RESTARTS)[index], _WIDEST_GAP / close.distance)
+        widening = stored(jnp.maximum(widening, _FIRST_WIDENING))
+        fresh = stored(wanted & ~limit.found & (merging & (widening > 1.5 * tried)).any(0))
+        # From far back the wall is many gaps behind the state, whose own loss is blurred.
+        blur = jnp.where(index > 0, surface.rounding(start), -surface.rounding(start))
+        found = _descend(setting, start, close, merging, widening, start_loss - blur, fresh)
+        return jnp.where(fresh[None], widening, tried), select(found.found, found, limit)
+
+    return jax.lax.fori_loop(0, len(_RESTARTS), attempt, (jnp.zeros_like(size), no_limit(start)))[1]
+
+
+def _descend(
+    setting: Setting,
+    start: Weights,
+    close: Neighbours,
+    merging: Bool[Array, "k *lanes"],
+    widening: Float[Array, "k *lanes"],
+    start_loss: PerLane,
+    wanted: Mask,
+) -> Limit:
     """Each sample must be a strict minimum at its gap, slope inward, and lie below the last.
 
     The first is behind the state and must lie above it. The flow never climbs, so it cannot leave.
     """
-    surface, close = setting.surface, neighbours(start)
-    merging, scale = _merging_units(surface, start, close), natural_scale(surface, start)
-    too_large = jnp.abs(close.gap(start)[:, -1]) / (_LARGEST_OUTER * surface.teacher_size[None])
-    widening = jnp.maximum(_FIRST_WIDENING, jnp.minimum(too_large, _WIDEST_GAP / close.distance))
-    first = _scale_gaps(start, close, merging, widening)
-    backed_up = (merging & (widening > 2 * _FIRST_WIDENING)).any(0)
-    leeway = _OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0)
+    surface, first = setting.surface, _scale_gaps(start, close, merging, widening)
+    scale, size = natural_scale(surface, first), stored(surface.size(first))
+    merged = transfers(start, close, merged_gap(surface, start))
+    leeway = stored(_OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0))
 
     def iterate(last: _Descent) -> _Descent:
         gap = close.gap(last.weights)
         along_gap = jnp.concatenate([gap[:, :-1], jnp.zeros_like(gap[:, -1:])], axis=1)
-        along_gap = stored(along_gap * (surface.size(start)[None] / norms(along_gap))[:, None])
-        merged = transfers(start, close, merged_gap(surface, start))
+        along_gap = stored(along_gap * (size[None] / norms(along_gap))[:, None])
         held = stored(jnp.where(merging[:, None], along_gap, merged))
-        newton = newton_step(setting, last.weights, close, held)
-        weights = stored(last.weights + newton.step)
+        newton = newton_step(setting, last.weights, close, held, last.damping)
+        weights = stored(last.weights + jnp.where(newton.positive[None, None], newton.step, 0.0))
         rounding, loss = surface.rounding(weights), newton.loss - newton.gain
+        # Just off the floor the curvature can be negative. One damped step settles onto it.
+        damping = jnp.maximum(_MORE_DAMPING * last.damping, jnp.sqrt(rounding * newton.loss))
+        setbacks = jnp.where(newton.positive, last.setbacks, last.setbacks + 1)
         stray = reach((weights - last.guess)[:, :-1], scale[:, :-1])
-        searching = last.searching & newton.positive & (stray < leeway)
-        on_floor = stored(newton.gain < rounding)
+        searching = last.searching & (setbacks <= _MOST_SETBACKS) & (stray < leeway)
+        on_floor = stored(newton.positive & (last.damping == 0) & (newton.gain < rounding))
 
         inward = (~merging | (total(close.gap(newton.step) * along_gap, 1) < 0)).all(0)
         fall = last.loss - loss
-        # Far along a channel the state's own loss is blurred, and the wall is many gaps behind it.
-        blur = jnp.where(backed_up, surface.rounding(start), -rounding)
-        traps = jnp.isfinite(last.loss) | (start_loss < loss + blur)
+        traps = jnp.isfinite(last.loss) | (start_loss < loss)
         searching = stored(searching & (~on_floor | (traps & inward & (fall > rounding))))
         lawful = (last.fall > _FALL_RATIO[0] * fall) & (last.fall < _FALL_RATIO[1] * fall)
         confirmed = stored(searching & on_floor & lawful)
@@ -89,15 +121,18 @@ def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: 
             last.turn + 1,
             searching & ~confirmed,
             *select(on_floor, (guess, guess, centres, loss, fall), (weights, *last[3:7])),
+            damping=jnp.where(newton.positive, 0.0, damping),
+            setbacks=jnp.where(on_floor, 0.0, setbacks),
             limit=select(confirmed, found, last.limit),
         )
 
-    wanted &= merging.any(0) & setting.trained.all((0, 1))
-    unknown = jnp.full(wanted.shape, jnp.inf)
+    unknown, zero = jnp.full(wanted.shape, jnp.inf), jnp.zeros(wanted.shape)
     return jax.lax.while_loop(
         lambda descent: descent.searching.any() & (descent.turn < _MOST_STEPS),
         iterate,
-        _Descent(jnp.array(0), wanted, first, first, first, unknown, unknown, no_limit(start)),
+        _Descent(
+            jnp.array(0), wanted, first, first, first, unknown, unknown, zero, zero, no_limit(start)
+        ),
     ).limit
 
 

@@ -21,12 +21,13 @@ _MOVING = 1e-2  # t·(−dL/dt)/L
 _SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
 _TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
 _LARGEST_SOLUTION = 1e3  # Σ|w| over Σ|v|. Beyond it, "zero to rounding" says too little.
+_LARGEST_BECALMED = 30.0  # The same, for giving up on a state that rounding has brought to rest.
 _MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
 _IDLE_UNIT = 1e-4  # The output weight, over that of the teacher's unit.
 
 
 class Diagnosis(NamedTuple):
-    """A verdict on a state. `limit` means something for SOLVED, MINIMUM and CHANNEL only."""
+    """A verdict on a state. `limit` counts for SOLVED, MINIMUM and CHANNEL, unless it is NaN."""
 
     outcome: Int[Array, "*lanes"]
     singularity: Int[Array, "*lanes"]
@@ -83,7 +84,7 @@ def identify(
     def search(carry: tuple[Array, Mask, Diagnosis]) -> tuple[Array, Mask, Diagnosis]:
         ties_cut, wanted, verdict = carry
         here = setting._replace(ties=stored(jnp.where(ties_cut, no_ties(weights), setting.ties)))
-        minimum = kernel(find_minimum)(here, weights, wanted)
+        minimum, becalmed = kernel(find_minimum)(here, weights, wanted)
         channel = kernel(find_channel)(here, weights, verdict.loss, wanted & ~minimum.found)
         limit = stored(select(minimum.found, minimum, channel))
         # A limit with no loss left is a solution, which the run has yet to reach.
@@ -96,9 +97,12 @@ def identify(
             _up_to_rotation(setting, limit.inner, jnp.sign(limit.nearby[:, -1])),
             limit.loss,
         )
+        # Whatever happens next is up to rounding. Large weights are blurred long before that.
+        becalmed &= surface.size(weights) < _LARGEST_BECALMED * surface.teacher_size
+        becalmed &= verdict.loss > 10 * surface.rounding(weights)
         again = found & tied & ~ties_cut
         verdict = select(
-            found & ~again, identified, verdict._replace(settled=verdict.settled | found)
+            found & ~again, identified, verdict._replace(settled=verdict.settled | found | becalmed)
         )
         return jnp.array(True), again, verdict
 
@@ -115,7 +119,10 @@ def _assignment(surface: Surface, weights: Weights) -> Weights:
     )
     match = stored(nearest(distance) * sign * (copies & (teacher[:, -1] != 0)[None]))
     marks = jnp.concatenate([teacher[:, :-1], jnp.sign(teacher[:, -1:])], axis=1)
-    return total(match[:, :, None] * stored(marks)[None], 1)
+    # Nearly linear units can solve the problem to rounding without copying the teacher's.
+    idle = (teacher[:, -1] == 0) | (norms(teacher[:, :-1]) == 0)
+    recognised = (copies.any(0) | idle).all(0)[None, None]
+    return jnp.where(recognised, total(match[:, :, None] * stored(marks)[None], 1), jnp.nan)
 
 
 def _up_to_rotation(

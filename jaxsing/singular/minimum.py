@@ -1,5 +1,7 @@
 """The evidence for a local minimum."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
@@ -26,24 +28,50 @@ _MERGING_STEPS = 4
 _MOST_STEPS = 12
 
 
-def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> Limit:
-    """Run Newton's method. It must converge close by, with positive curvature all the way."""
-    surface = setting.surface
-    scale = natural_scale(surface, start)
+class _Search(NamedTuple):
+    turn: Array
+    searching: Mask
+    weights: Weights
+    limit: Limit
+    becalmed: Mask
 
-    def iterate(carry: tuple[Array, Mask, Weights, Limit]) -> tuple[Array, Mask, Weights, Limit]:
-        turn, searching, weights, limit = carry
-        early, close = turn < _MERGING_STEPS, neighbours(weights)
-        within = jnp.where(early, _MERGING, merged_gap(surface, weights))
-        newton = newton_step(setting, weights, close, transfers(weights, close, within))
-        weights = stored(weights + newton.step)
-        searching &= newton.positive & (reach(weights - start, scale) < _CLOSE_BY)
+
+def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> tuple[Limit, Mask]:
+    """Run Newton's method. It must converge close by, with positive curvature all the way.
+
+    Also say whether the start is becalmed: without slope or negative curvature beyond rounding.
+    """
+    surface = setting.surface
+    scale, rounding = natural_scale(surface, start), stored(surface.rounding(start))
+
+    def iterate(last: _Search) -> _Search:
+        # The first turn only looks, and gives rounding the benefit of the doubt.
+        looking, early, close = (
+            last.turn == 0,
+            last.turn <= _MERGING_STEPS,
+            neighbours(last.weights),
+        )
+        within = jnp.where(early, _MERGING, merged_gap(surface, last.weights))
+        held = transfers(last.weights, close, jnp.where(looking, 0.0, within))
+        newton = newton_step(setting, last.weights, close, held, looking * 2 * rounding)
+        calm = wanted & newton.positive & (newton.gain < rounding)
+
+        weights = stored(last.weights + jnp.where(looking, 0.0, newton.step))
+        sound = (looking | newton.positive) & (reach(weights - start, scale) < _CLOSE_BY)
+        searching = stored(last.searching & sound)
         converged = stored(searching & ~early & (reach(newton.step, scale) < _CONVERGED))
         found = Limit(converged, weights, weights[:, :-1], newton.loss - newton.gain)
-        return turn + 1, searching & ~converged, weights, select(converged, found, limit)
+        return _Search(
+            last.turn + 1,
+            searching & ~converged,
+            weights,
+            select(converged, found, last.limit),
+            jnp.where(looking, calm, last.becalmed),
+        )
 
-    return jax.lax.while_loop(
-        lambda carry: carry[1].any() & (carry[0] < _MOST_STEPS),
+    end = jax.lax.while_loop(
+        lambda search: search.searching.any() & (search.turn <= _MOST_STEPS),
         iterate,
-        (jnp.array(0), wanted, start, no_limit(start)),
-    )[3]
+        _Search(jnp.array(0), wanted, start, no_limit(start), jnp.zeros_like(wanted)),
+    )
+    return end.limit, end.becalmed

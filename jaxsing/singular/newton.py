@@ -83,11 +83,13 @@ def transfers(weights: Weights, close: Neighbours, within: PerLane) -> Weights:
     return stored(is_outer * (close.distance < within[None])[:, None])
 
 
-def newton_step(setting: Setting, weights: Weights, close: Neighbours, held: Weights) -> NewtonStep:
+def newton_step(
+    setting: Setting, weights: Weights, close: Neighbours, held: Weights, damping: PerLane
+) -> NewtonStep:
     """One Newton step, with the gap of each unit i held still in the direction `held[i]`.
 
-    Rotations outside the teacher and breaches of the ties are held too. Every other direction
-    must curve up by more than rounding for the step to count as `positive`.
+    Rotations outside the teacher and breaches of the ties are held too. In every other direction
+    the curvature plus `damping` must exceed rounding for the step to count as `positive`.
     """
     surface = setting.surface
     loss, gradient, hessian = surface.expand(weights)
@@ -99,7 +101,7 @@ def newton_step(setting: Setting, weights: Weights, close: Neighbours, held: Wei
         lambda matrix: _hold_rotations(matrix, weights, setting.outside, size),
         hessian,
     )
-    margin = surface.rounding(weights)[None, None] / scale**2
+    margin = (surface.rounding(weights) - damping)[None, None] / scale**2
     factors = factorise(hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
     step = stored(-factors.solve(gradient))
     return NewtonStep(step, loss, -(gradient * step).sum((0, 1)) / 2, factors.positive)

@@ -103,7 +103,9 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
         ("sweep --seed 1", None, "--random"),
         ("sweep --rate fast", None, "rate"),
         ("sweep --size 2 --solver Nope", None, "solver must name"),
-        ("flow --teacher-inner [[1,2]]", None, "teacher.outer is missing"),
+        ("flow --teacher-inner [[1,2]]", None, "teacher.outer must have"),
+        ("sweep --output .", None, "output must end in a name"),
+        ("flow --t-end 1 --max-steps 99999999999999999999", None, "max_steps is too large"),
         ("flow --teacher-inner [[1,2]] --teacher-outer [1,2]", None, "teacher.outer must have"),
         (
             "flow --teacher-inner [[1,nan]] --teacher-outer [1]",
@@ -128,6 +130,22 @@ def test_bad_input_gets_one_line_and_writes_nothing(jaxsing, line, contents, mes
     assert message in output
     assert len(output.strip().splitlines()) == 1
     assert {path.name for path in Path().iterdir()} <= {"a.toml"}
+
+
+@pytest.mark.parametrize(
+    ("options", "outcome"),
+    [
+        ("--t-end 0", "MOVING"),
+        ("--t-end 6000 --student-outer [-0.12,-0.9]", "MOVING"),
+        ("--student-outer [nan,1]", "FAILED"),
+        ("--student-inner [[0.2,-0.5],[0.7,0.4]] --student-outer [0.5,0.3]", "SOLVED"),
+    ],
+)
+def test_every_flow_gets_its_picture(jaxsing, options, outcome):
+    code, output = jaxsing(f"flow {options}")
+    assert code == 0
+    assert outcome in output
+    assert Path("flow.png").exists()
 
 
 def test_an_unknown_option_is_named(jaxsing):

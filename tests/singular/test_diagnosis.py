@@ -156,3 +156,34 @@ def test_singular_regions_are_named(teacher):
         teacher,
     )
     assert js.sweep(states, teacher, 0).singularity.tolist() == [1, 2, 3, 3, 0]
+
+
+@pytest.mark.parametrize(
+    "teacher",
+    [
+        js.MLP([[0.06, -0.15], [0.21, 0.12]], [0.5, 0.3]),
+        js.MLP([[0.04, -0.1], [0.14, 0.08]], [0.5, 0.3]),
+    ],
+)
+def test_shallow_channels_of_nearly_linear_teachers_are_recognised(teacher):
+    basins = js.sweep(js.random_starts(200, 2, 2), teacher)
+    assert basins.shares().keys() == {Outcome.SOLVED, Outcome.CHANNEL}
+    caught = basins.outcome == Outcome.CHANNEL
+    later = js.sweep(basins.final[caught], teacher, 1e13)
+    np.testing.assert_allclose(later.loss, basins.attractors.loss[basins.attractor[caught]], 1e-4)
+
+
+def test_no_escape_that_is_left_to_rounding_is_reported():
+    # Some runs come to rest on this teacher's mirror, at a saddle that is flat to fourth order.
+    teacher = js.MLP([[1.2, 0.1], [1.2, -0.1]], [0.5, 0.5])
+    start = js.random_starts(200, 2, 2)[38]
+    for tol in (1e-5, 1e-6, 1e-8):
+        basins = js.sweep(start, teacher, tol=tol)
+        assert (basins.outcome, basins.hitting_time) == (Outcome.PLATEAU, np.inf)
+
+
+def test_a_solution_that_copies_no_unit_gets_no_attractor():
+    teacher = js.MLP([[0.002, -0.005], [0.007, 0.004]], [0.5, 0.3])
+    basins = js.sweep(js.random_starts(20, 2, 2), teacher)
+    assert (basins.outcome == Outcome.SOLVED).all()
+    assert (basins.attractor == -1).all()

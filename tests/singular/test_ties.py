@@ -64,3 +64,17 @@ def test_a_nearly_symmetric_start_leaves_at_the_rate_of_its_unstable_direction(t
     starts = network([[unit + gap, unit - gap] for gap in gaps])
     delays = np.diff(js.sweep(starts, teacher, target_loss=2e-4).hitting_time)
     np.testing.assert_allclose(delays, np.log(1e3) / (2 * 1.84780e-3), rtol=5e-3)
+
+
+def test_symmetric_starts_with_flat_limits_are_settled():
+    teacher = js.MLP(np.eye(2), [1, 1])
+    starts = network(
+        [
+            [[0, 0, 0], [-0.5, 0.5, 0]],
+            [[-1, -1, -0.5], [-0.5, -0.5, -0.5]],
+            [[0.5, 0.5, 0.5], [0.5, -0.5, 0]],
+        ]
+    )
+    basins = js.sweep(starts, teacher)
+    assert (basins.outcome == Outcome.PLATEAU).all()
+    assert basins.steps.max() < 1000
