@@ -98,10 +98,10 @@ def sweep(
             _rows(np.asarray(array), shape, batch)
             for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
         )
-        weights = np.moveaxis(np.concatenate([inner, outer[..., None]], -1, dtype=float), 0, -1)
+        rows: np.ndarray = np.concatenate([inner, outer[..., None]], -1, dtype=float)
         with plan.context():
             state, verdict, hitting_time = find_fates(
-                compiled, problem, weights, np.stack(rate_pair), t_end, max_steps
+                compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), t_end, max_steps
             )
         final[batch] = np.moveaxis(state.weights, -1, 0)
         found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}

@@ -89,7 +89,7 @@ def _field(t: Any, weights: Weights, rule: Any) -> Weights:
 class _Watched(diffrax.AbstractWrappedSolver):
     """A solver that also keeps, in its state, the steps on each side of the target loss."""
 
-    solver: diffrax.AbstractSolver  # type: ignore[misc]
+    solver: Any  # type: ignore[misc]
     problem: Problem
     elapsed: Float[Array, ""]
     bracket: Bracket
@@ -99,7 +99,7 @@ class _Watched(diffrax.AbstractWrappedSolver):
 
     @property
     def root_finder(self) -> Any:
-        return self.solver.root_finder  # type: ignore[attr-defined]
+        return self.solver.root_finder
 
     def order(self, terms: Any) -> Any:
         return self.solver.order(terms)

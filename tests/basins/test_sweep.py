@@ -49,7 +49,9 @@ def test_a_diffrax_solver_gives_the_same_answers(teacher):
     assert theirs.steps.min() > 3 * ours.steps.mean()
     np.testing.assert_allclose(rows(theirs.final), rows(ours.final), atol=1e-4)
     np.testing.assert_allclose(theirs.hitting_time, ours.hitting_time, rtol=1e-3)
-    fate = js.sweep(js.guo.table_2_start(), teacher, solver=diffrax.Tsit5(), target_loss=2e-4)
+    fate = js.sweep(
+        js.guo.table_2_start(), teacher, solver=diffrax.Tsit5(), target_loss=2e-4, tol=1e-8
+    )
     assert fate.outcome == Outcome.SOLVED
     assert js.sweep(fate.starts, teacher, 1e5, solver=diffrax.Tsit5()).outcome == Outcome.SOLVED
     assert fate.hitting_time == pytest.approx(2586.420, abs=1e-2)
