@@ -43,8 +43,14 @@ class Plan(NamedTuple):
 
     @property
     def compiler_options(self) -> dict[str, Any]:
-        """Use AVX-512 where there is any, and no library fusions, which a kernel cannot hold."""
-        options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
+        """XLA's options for the CPU."""
+        options = {
+            "xla_cpu_prefer_vector_width": 512,
+            # A single kernel cannot hold calls to libraries.
+            "xla_cpu_experimental_ynn_fusion_type": "",
+            # This pass would hoist the work out of `skip_unless`, so that it was never skipped.
+            "xla_disable_hlo_passes": "while-loop-invariant-code-motion",
+        }
         return options if self.device.platform == "cpu" else {}
 
     @property

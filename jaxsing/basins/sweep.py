@@ -98,12 +98,12 @@ def sweep(
             _rows(np.asarray(array), shape, batch)
             for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
         )
-        rows: np.ndarray = np.concatenate([inner, outer[..., None]], -1, dtype=float)
+        rows = np.concatenate([inner, outer[..., None]], -1, dtype=float)
         with plan.context():
             state, verdict, hitting_time = find_fates(
                 compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), t_end, max_steps
             )
-        final[batch] = np.moveaxis(state.weights, -1, 0)
+        final[batch] = np.moveaxis(np.asarray(state.weights), -1, 0)
         found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
         for name in results.keys() - {"attractor"}:
             results[name][batch] = found[name]

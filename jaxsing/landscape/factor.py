@@ -16,7 +16,8 @@ from jaxtyping import Array, Float
 from jaxsing.landscape.lanes import flat, identity, put, shared, stored, total
 from jaxsing.landscape.surface import Mask, Matrix, Weights
 
-_LANE_TILE = 8  # The largest side of a tile. Larger ones leave the cache.
+_WHOLE = 8  # A matrix up to this size is one tile, so that each solve is one product.
+_LANE_TILE = 4  # Otherwise, the largest side of a tile: three of them fit the nearest cache.
 _LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead.
 
 Tile = Float[Array, "b b *lanes"]
@@ -93,7 +94,7 @@ def factorise(matrix: Matrix, diagonal: Weights) -> Factors:
 
 def is_positive(matrix: Matrix, diagonal: Weights) -> Mask:
     """Whether `matrix` + diag(`diagonal`) is positive definite."""
-    if len(matrix) > _LANE_TILE:
+    if len(matrix) > _WHOLE:
         return factorise(matrix, diagonal).positive
     matrix = stored(_add_diagonal(matrix, flat(diagonal)))
     positive = matrix[0, 0] > 0
@@ -106,7 +107,7 @@ def is_positive(matrix: Matrix, diagonal: Weights) -> Mask:
 
 def _tiling(size: int, lanes: int) -> tuple[int, int]:
     """The number of tiles along an edge, and their side. Padding costs a copy, so avoid it."""
-    largest = _LANE_TILE if lanes > 1 else _LONE_TILE
+    largest = _LANE_TILE if lanes > 1 and size > _WHOLE else _LONE_TILE
     fewest = math.ceil(size / largest)
     count = next((c for c in range(fewest, 2 * fewest) if size % c == 0), fewest)
     return count, math.ceil(size / count)
@@ -139,7 +140,7 @@ def _product(
     left: Float[Array, "b a *lanes"], right: Float[Array, "b c *lanes"]
 ) -> Float[Array, "a c *lanes"]:
     """leftᵀ right. A batched matrix product would move the lanes to the front and back."""
-    if len(left) > _LANE_TILE:
+    if len(left) > _WHOLE:
         return jnp.einsum("ba...,bc...->ac...", left, right)
     return total(left[:, :, None] * right[:, None], 0)
 
