@@ -55,6 +55,7 @@ def draw(results: dict[str, dict[str, Entry]], seed: int, path: Path) -> None:
                 ax.plot(*points[-1], "*", ms=11, c=colours[entrant])
         ax.axvline(workload.percentile_error, color="grey", ls=":")
         ax.set(xscale="log", yscale="log", title=name)
+        ax.set_xlim(workload.percentile_error / 300, workload.percentile_error * 30)
         ax.set_xlabel(f"error, {workload.percentile}th percentile")
     panels[0].set_ylabel("seconds for each run")
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)

@@ -41,10 +41,12 @@ class Plan(NamedTuple):
         with jax.enable_x64(True), jax.default_device(self.device):
             yield
 
-    @property
-    def compiler_options(self) -> dict[str, Any]:
-        """XLA's options for the CPU."""
+    def compiler_options(self, *, hot: bool) -> dict[str, Any]:
+        """XLA's options for the CPU. The `hot` program is the one that takes the steps."""
+        # In a large network the others are a sliver of the work, but most of the compilation.
+        optimise = hot or self.units * (self.inputs + 1) <= _SMALL_NETWORK
         options = {
+            "xla_backend_optimization_level": 3 if optimise else 1,
             "xla_cpu_prefer_vector_width": 512,
             # A single kernel cannot hold calls to libraries.
             "xla_cpu_experimental_ynn_fusion_type": "",

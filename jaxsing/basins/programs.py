@@ -99,8 +99,9 @@ def _advance_program(plan: Plan, stepping: tuple[Any, int] | None) -> Program:
         shared = (problem, np.float64(0), np.bool_(False))
         if stepping is None:
             advance = functools.partial(engine.advance, plan)
-            return _compile(plan, advance, shared, state, plan.capacity)
-        return _compile(plan, functools.partial(_under_vmap, *stepping), shared, state, plan.lanes)
+            return _compile(plan, advance, shared, state, plan.capacity, hot=True)
+        advance = functools.partial(_under_vmap, *stepping)
+        return _compile(plan, advance, shared, state, plan.lanes, hot=True)
 
 
 def _under_vmap(solver: Any, max_steps: int, shared: tuple, block: State, count: Array) -> State:
@@ -131,10 +132,12 @@ def _examples(plan: Plan) -> tuple[Problem, tuple, State]:
     return problem, start, jax.eval_shape(_begin, problem, start)
 
 
-def _compile(plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int) -> Program:
+def _compile(
+    plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int, *, hot: bool = False
+) -> Program:
     queue = jax.tree.map(lambda x: jax.ShapeDtypeStruct((*x.shape[:-1], capacity), x.dtype), lane)
     lowered = jax.jit(function).lower(shared, queue, np.int64(0))
-    return Program(lowered.compile(plan.compiler_options), capacity)
+    return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
 
 
 def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[..., Any]:
