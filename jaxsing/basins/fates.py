@@ -47,8 +47,12 @@ def find_fates(
 
     fates = leg(programs.begin(problem, (weights, rates, until)))
     state, verdict, _ = fates
+    target = float(problem.target_loss)
     while to_fate:
-        unknown = ~verdict.settled & (state.failed == 0) & (state.steps < max_steps)
+        # A run whose limit lies below the target has a hitting time still to come.
+        limited = (verdict.outcome == Outcome.MINIMUM) | (verdict.outcome == Outcome.CHANNEL)
+        due = limited & (verdict.limit_loss < target) & np.isinf(fates.hitting_time)
+        unknown = (~verdict.settled | due) & (state.failed == 0) & (state.steps < max_steps)
         unknown = np.flatnonzero(unknown & (state.until < LATEST_TIME))
         if not len(unknown):
             break

@@ -187,3 +187,12 @@ def test_a_solution_that_copies_no_unit_gets_no_attractor():
     basins = js.sweep(js.random_starts(20, 2, 2), teacher)
     assert (basins.outcome == Outcome.SOLVED).all()
     assert (basins.attractor == -1).all()
+
+
+def test_a_run_goes_on_to_a_target_just_above_its_limit(teacher):
+    start = js.guo.table_1_start()
+    early = js.sweep(start, teacher, rate=(1, 0))
+    target = (early.loss + early.attractors.loss[0]) / 2
+    basins = js.sweep(start, teacher, rate=(1, 0), target_loss=target)
+    assert basins.outcome == Outcome.MINIMUM
+    assert early.t < basins.hitting_time < np.inf
