@@ -12,6 +12,7 @@ from .dynamics.run import Run as Run
 from .dynamics.solver import Rodas5P as Rodas5P
 from .landscape.exact import I1 as I1
 from .landscape.exact import I2 as I2
+from .landscape.exact import fisher as fisher
 from .landscape.exact import gradient as gradient
 from .landscape.exact import hessian as hessian
 from .landscape.exact import loss as loss

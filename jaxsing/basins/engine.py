@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsing.basins.hardware import Plan
+from jaxsing.basins.plan import Plan
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
@@ -47,7 +47,7 @@ def advance(
 
     def turn(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         table, slots, taken = carry
-        block, next_slots, taken = plan.kernel(run_block)(table, slots, taken)
+        block, next_slots, taken = plan.hardware.kernel(run_block)(table, slots, taken)
         return table.at[slots].set(block, mode="drop", unique_indices=True), next_slots, taken
 
     table, _, _ = jax.lax.while_loop(

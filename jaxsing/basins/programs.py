@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsing.basins import engine
-from jaxsing.basins.hardware import Plan
+from jaxsing.basins.plan import Plan
 from jaxsing.dynamics.hitting import hitting_time
 from jaxsing.dynamics.problem import Problem, State, begin, judge, make_problem
 from jaxsing.landscape.lanes import stored
@@ -72,15 +72,15 @@ def compile_programs(plan: Plan, solver: Any, max_steps: int) -> Programs:
 
 @functools.cache
 def _fixed_program(plan: Plan, name: str) -> Program:
-    with plan.context():
+    with plan.hardware.context():
         problem, start, state = _examples(plan)
         if name == "begin":
             return _compile(
-                plan, plan.kernel(_by_block(plan, _begin)), problem, start, plan.capacity
+                plan, plan.hardware.kernel(_by_block(plan, _begin)), problem, start, plan.capacity
             )
         if name == "judge":
             return _compile(
-                plan, plan.kernel(_by_block(plan, _judge)), problem, state, plan.capacity
+                plan, plan.hardware.kernel(_by_block(plan, _judge)), problem, state, plan.capacity
             )
         queue = (state, jax.eval_shape(judge, problem, state))
         return _compile(
@@ -94,7 +94,7 @@ def _fixed_program(plan: Plan, name: str) -> Program:
 
 @functools.lru_cache(maxsize=64)
 def _advance_program(plan: Plan, stepping: tuple[Any, int] | None) -> Program:
-    with plan.context():
+    with plan.hardware.context():
         problem, _, state = _examples(plan)
         shared = (problem, np.float64(0), np.bool_(False))
         if stepping is None:
@@ -121,7 +121,7 @@ def _judge(problem: Problem, state: State) -> tuple[Diagnosis, Array]:
 
 def _identify(plan: Plan, problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
     state, verdict = block
-    return identify(state.setting(problem), state.weights, verdict, plan.kernel)
+    return identify(state.setting(problem), state.weights, verdict, plan.hardware.kernel)
 
 
 def _examples(plan: Plan) -> tuple[Problem, tuple, State]:

@@ -1,27 +1,24 @@
 """The averaged learning of many students at once."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxsing.basins.attractors import Census, Sightings, sight
 from jaxsing.basins.fates import find_fates
-from jaxsing.basins.hardware import make_plan
+from jaxsing.basins.plan import make_plan
 from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.result import PER_START, Basins
 from jaxsing.dynamics.problem import checked_rates, checked_settings, checked_time, make_problem
 from jaxsing.landscape.exact import check_networks
+from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-
-T = TypeVar("T")
 
 
 def sweep(
@@ -78,7 +75,7 @@ def sweep(
 
         solver = checked_solver(solver)
     plan = make_plan(k, teacher.units, n)
-    workers = min(plan.workers, math.ceil(count / plan.lanes))
+    workers = min(plan.hardware.workers, math.ceil(count / plan.lanes))
     per_start = 8 * k * (n + 1) + sum(np.dtype(kind).itemsize for kind in PER_START.values())
     require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
 
@@ -99,7 +96,7 @@ def sweep(
             for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
         )
         rows = np.concatenate([inner, outer[..., None]], -1, dtype=float)
-        with plan.context():
+        with plan.hardware.context():
             state, verdict, hitting_time = find_fates(
                 compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), t_end, max_steps
             )
@@ -110,7 +107,7 @@ def sweep(
         return batch, sight(verdict)
 
     census, numbers = Census(k, n), results["attractor"]
-    for batch, seen in _in_threads(run_batch, iter(range(0, count, size)), workers):
+    for batch, seen in in_threads(run_batch, iter(range(0, count, size)), workers):
         numbers[batch] = census.add(batch.start, seen)
         if progress is not None:
             progress(batch.stop - batch.start)
@@ -159,16 +156,3 @@ def _result_shape(students: MLP, rates: list[np.ndarray]) -> tuple[int, ...]:
 def _rows(array: np.ndarray, shape: tuple[int, ...], batch: slice) -> np.ndarray:
     """Part of `array` with its batch axes flattened, without copying the rest."""
     return array[None][np.unravel_index(np.arange(batch.start, batch.stop), (1, *shape))]
-
-
-def _in_threads(task: Callable[[int], T], items: Iterator[int], workers: int) -> Iterator[T]:
-    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        running = {pool.submit(task, item) for item in itertools.islice(items, 2 * workers)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            running |= {pool.submit(task, item) for item in itertools.islice(items, len(done))}
-            yield from (future.result() for future in done)
-    finally:
-        pool.shutdown(cancel_futures=True)

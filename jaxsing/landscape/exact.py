@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.landscape import erf
+from jaxsing.landscape import erf, surface
 from jaxsing.landscape.surface import Surface
 from jaxsing.network.checks import check_range, real_array, require_x64
 from jaxsing.network.mlp import MLP
@@ -40,6 +40,19 @@ def hessian(student: MLP, teacher: MLP) -> Float[Array, "*batch p p"]:
     """The Hessian of `loss` in closed form, in the order of `flatten`: J1, w1, J2, w2, ..."""
     check_networks(student, teacher)
     return _hessian(student, teacher)
+
+
+def fisher(student: MLP) -> Float[Array, "*batch p p"]:
+    """The Fisher matrix ⟨∇f ∇fᵀ⟩ for label noise of variance 1, in the order of `flatten`.
+
+    It loses rank where two units are equal or opposite, or one vanishes.
+
+    >>> import numpy as np, jaxsing as js
+    >>> print(np.linalg.matrix_rank(js.fisher(js.MLP([[0.3, -0.1], [-0.3, 0.1]], [0.2, 0.9]))))
+    3
+    """
+    check_network("student", student, single=False)
+    return _fisher(student)
 
 
 def I1(t: Any, J: Any) -> Float[Array, "..."]:
@@ -94,6 +107,11 @@ def _over_batch(quantity: Callable[[Surface, Array], Array]) -> Callable[[MLP, M
 _loss = _over_batch(Surface.loss)
 _gradient = _over_batch(Surface.gradient)
 _hessian = _over_batch(lambda surface, weights: surface.expand(weights).hessian)
+
+
+@jax.jit
+def _fisher(student: MLP) -> Array:
+    return jax.vmap(_fisher)(student) if student.batch_shape else surface.fisher(to_rows(student))
 
 
 def _two_vectors(t: Any, J: Any) -> list[Array]:

@@ -65,25 +65,12 @@ class Surface(eqx.Module):
 
     def expand(self, weights: Weights) -> Expansion:
         """The loss, the gradient and the Hessian, which share most of their work."""
-        k, width, *lanes = weights.shape
-        outer = weights[:, -1]
         pairs, signed = stored(self._pairs(weights))
         overlaps, pull = stored((erf.value(pairs), erf.slope(pairs, signed)))
-        same_unit = identity(k, len(lanes))[:, None]
-
-        own = stored(outer[:, None, None] * erf.own_curvature(pairs, signed))
-        inner_inner = erf.cross_curvature(pairs, outer) + same_unit[:, :, :, None] * own[:, :, None]
-        inner_outer = stored(
-            outer[:, None, None] * erf.slopes(pairs)[:, :k].swapaxes(1, 2)
-            + same_unit * pull[:, :, None]
-        )
-        inner_rows = jnp.concatenate([inner_inner, inner_outer[:, :, :, None]], axis=3)
-        outer_rows = jnp.concatenate([jnp.moveaxis(inner_outer, 2, 0), overlaps[:, :k, None]], 2)
-        hessian = jnp.concatenate([inner_rows, outer_rows[:, None]], axis=1)
         return Expansion(
             self._loss(overlaps, signed),
             stored(_gradient(overlaps, pull, signed)),
-            hessian.reshape(k * width, k * width, *lanes),
+            _hessian(pairs, overlaps, pull, signed),
         )
 
     def _pairs(self, weights: Weights) -> tuple[erf.Pairs, Float[Array, "k+m *lanes"]]:
@@ -113,3 +100,44 @@ def _gradient(
 ) -> Weights:
     outer = signed[: pull.shape[0], None]
     return jnp.concatenate([outer * pull, total(overlaps * signed[None], 1)[:, None]], axis=1)
+
+
+def fisher(weights: Weights) -> Matrix:
+    """⟨∇f ∇fᵀ⟩, which is the Hessian without the terms that carry the error."""
+    units = erf.normalise(weights[:, :-1])
+    pairs = stored(erf.pair_up(units, units))
+    return _assemble(*_fisher_blocks(pairs, weights[:, -1]), erf.value(pairs))
+
+
+def _fisher_blocks(
+    pairs: erf.Pairs, outer: Float[Array, "k *lanes"]
+) -> tuple[Float[Array, "k n k n *lanes"], Float[Array, "k n k *lanes"]]:
+    inner_outer = outer[:, None, None] * erf.slopes(pairs)[:, : len(outer)].swapaxes(1, 2)
+    return erf.cross_curvature(pairs, outer), inner_outer
+
+
+def _hessian(
+    pairs: erf.Pairs,
+    overlaps: Float[Array, "k k+m *lanes"],
+    pull: Float[Array, "k n *lanes"],
+    signed: Float[Array, "k+m *lanes"],
+) -> Matrix:
+    k, outer = len(pull), signed[: len(pull)]
+    same_unit = identity(k, outer.ndim - 1)[:, None]
+    own = stored(outer[:, None, None] * erf.own_curvature(pairs, signed))
+    inner_inner, inner_outer = _fisher_blocks(pairs, outer)
+    inner_inner += same_unit[:, :, :, None] * own[:, :, None]
+    return _assemble(inner_inner, inner_outer + same_unit * pull[:, :, None], overlaps[:, :k])
+
+
+def _assemble(
+    inner_inner: Float[Array, "k n k n *lanes"],
+    inner_outer: Float[Array, "k n k *lanes"],
+    outer_outer: Float[Array, "k k *lanes"],
+) -> Matrix:
+    k, n, _, *lanes = inner_outer.shape
+    inner_outer = stored(inner_outer)
+    inner_rows = jnp.concatenate([inner_inner, inner_outer[:, :, :, None]], axis=3)
+    outer_rows = jnp.concatenate([jnp.moveaxis(inner_outer, 2, 0), outer_outer[:, :, None]], 2)
+    matrix = jnp.concatenate([inner_rows, outer_rows[:, None]], axis=1)
+    return matrix.reshape(k * (n + 1), k * (n + 1), *lanes)

@@ -6,8 +6,9 @@ from reference import network, rows, scipy_flow
 
 import jaxsing as js
 from jaxsing import Outcome
-from jaxsing.basins import hardware
+from jaxsing.basins import plan
 from jaxsing.basins.result import PER_START
+from jaxsing.landscape import hardware
 
 
 def assert_same(first, second, index=slice(None)):
@@ -124,7 +125,7 @@ def test_the_layout_for_a_gpu_gives_the_same_answers(teacher, monkeypatch):
     starts = js.random_starts(300, 2, 2)
     expected = js.sweep(starts, teacher)
     monkeypatch.setattr(hardware, "_is_cpu", lambda device: False)
-    monkeypatch.setattr(hardware, "_GPU_LANES", 32)
+    monkeypatch.setattr(plan, "_GPU_LANES", 32)
     basins = js.sweep(starts, teacher)
     np.testing.assert_array_equal(basins.attractor, expected.attractor)
     np.testing.assert_allclose(basins.hitting_time, expected.hitting_time, rtol=1e-4)

@@ -139,3 +139,22 @@ def test_batches_and_vmap_agree_with_single_networks(teacher):
 def test_bad_teachers_are_refused(teacher, other, message):
     with pytest.raises(ValueError, match=message):
         js.loss(teacher, other)
+
+
+def test_fisher_matches_quadrature_of_the_network():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+    x = np.stack(np.meshgrid(nodes, nodes), axis=-1).reshape(-1, 2)
+    weights = np.outer(weights, weights).ravel() / (2 * np.pi)
+    students = js.random_starts(2, 3, 2, seed=3)
+    slopes = jax.jit(jax.jacfwd(lambda vector: js.unflatten(vector, like=students[0])(x)))
+    for vector, fisher in zip(js.flatten(students), js.fisher(students), strict=True):
+        slope = np.asarray(slopes(vector))
+        np.testing.assert_allclose(fisher, slope.T @ (weights[:, None] * slope), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("second", "rank"),
+    [([0.5, 0.4, 0.9], 6), ([0.3, -0.1, 0.9], 3), ([-0.3, 0.1, 0.9], 3), ([0.5, 0.4, 0.0], 4)],
+)
+def test_fisher_loses_rank_on_the_singular_set(second, rank):
+    assert np.linalg.matrix_rank(js.fisher(network([[0.3, -0.1, 0.2], second]))) == rank

@@ -1,0 +1,45 @@
+"""How a sweep is laid out on the device that it runs on."""
+
+from typing import Any, NamedTuple
+
+from jaxsing.landscape.hardware import CPU_LANES, Hardware, find_hardware
+
+_MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
+_SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
+_GPU_LANES = 2**16
+_GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block.
+
+
+class Plan(NamedTuple):
+    """All that compiled code is fixed to. None of it depends on the number of starts."""
+
+    units: int
+    teacher_units: int
+    inputs: int
+    hardware: Hardware
+    lanes: int  # Students that step together.
+    capacity: int  # Starts that one call works through.
+    steps_per_refill: int
+    workspace: int  # Bytes that one call needs, roughly.
+
+    def compiler_options(self, *, hot: bool) -> dict[str, Any]:
+        """XLA's options. The `hot` program is the one that takes the steps."""
+        # In a large network the others are a sliver of the work, but most of the compilation.
+        small = self.units * (self.inputs + 1) <= _SMALL_NETWORK
+        return self.hardware.compiler_options(optimise=hot or small)
+
+
+def make_plan(units: int, teacher_units: int, inputs: int) -> Plan:
+    """Choose the sizes for networks of this shape, on JAX's default device: a GPU if it has one."""
+    hardware, weights = find_hardware(), units * (inputs + 1)
+    small = weights <= _SMALL_NETWORK
+    per_lane = 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
+    if hardware.on_cpu:
+        lanes = CPU_LANES if weights <= _MOST_WEIGHTS_IN_LANES else 1
+        capacity = lanes * (64 if small else 16)
+    else:
+        lanes = min(_GPU_LANES, 2 ** max(0, (_GPU_WORKSPACE // per_lane).bit_length() - 1))
+        capacity = lanes * 8
+    workspace = lanes * per_lane + capacity * 64 * (3 * weights + 20)
+    refill = 4 if small else 1
+    return Plan(units, teacher_units, inputs, hardware, lanes, capacity, refill, workspace)

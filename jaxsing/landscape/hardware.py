@@ -1,0 +1,80 @@
+"""The device that work in lanes runs on: how to compile for it, and how to keep it busy."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+
+from jaxsing.landscape.lanes import single_kernel
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+CPU_LANES = 64  # With fewer the compiler stops vectorising, and more leave the cache.
+
+
+class Hardware(NamedTuple):
+    """A device, and whether work is laid out on it as for a CPU."""
+
+    device: Any
+    on_cpu: bool
+
+    def kernel(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Compile the work on one block in the way that suits the device."""
+        return single_kernel(function) if self.on_cpu else function
+
+    @contextlib.contextmanager
+    def context(self) -> Iterator[None]:
+        """The settings of JAX that a new thread does not inherit."""
+        with jax.enable_x64(True), jax.default_device(self.device):
+            yield
+
+    def compiler_options(self, *, optimise: bool = True) -> dict[str, Any]:
+        """XLA's options for a program that uses `kernel`. Only an outermost `jit` takes them."""
+        options = {
+            "xla_backend_optimization_level": 3 if optimise else 1,
+            "xla_cpu_prefer_vector_width": 512,
+            # A single kernel cannot hold calls to libraries.
+            "xla_cpu_experimental_ynn_fusion_type": "",
+            # This pass would hoist the work out of `skip_unless`, so that it was never skipped.
+            "xla_disable_hlo_passes": "while-loop-invariant-code-motion",
+        }
+        return options if self.device.platform == "cpu" else {}
+
+    @property
+    def workers(self) -> int:
+        """One thread for each core, or two for a GPU so that it has work while the host sorts."""
+        if not self.on_cpu:
+            return 2
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+
+
+def find_hardware() -> Hardware:
+    """JAX's default device: a GPU if it has one."""
+    device = jax.config.jax_default_device or jax.local_devices()[0]
+    if isinstance(device, str):
+        device = jax.local_devices(backend=device)[0]
+    return Hardware(device, _is_cpu(device))
+
+
+def in_threads(task: Callable[[Item], T], items: Iterator[Item], workers: int) -> Iterator[T]:
+    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        running = {pool.submit(task, item) for item in itertools.islice(items, 2 * workers)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            running |= {pool.submit(task, item) for item in itertools.islice(items, len(done))}
+            yield from (future.result() for future in done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _is_cpu(device: Any) -> bool:
+    return device.platform == "cpu"
