@@ -50,14 +50,14 @@ def basins_from_xarray(data: xr.Dataset) -> Basins:
         return MLP(inner, outer, activation=data.attrs["activation"])
 
     fields = [field.name for field in dataclasses.fields(Attractors)]
-    names = ("t_end", "rule", "tol", "solver", "target_loss", "max_steps")
+    names = ("t_end", "rule", "damping", "tol", "solver", "target_loss", "max_steps")
     per_start: dict[str, Any] = {name: data[name].values for name in PER_START}
     return Basins(
         starts=network("start"),
         final=network("final"),
         teacher=network("teacher"),
         rate=(data["inner_rate"].values, data["outer_rate"].values),
-        settings={name: data.attrs[name] for name in names},
+        settings={name: data.attrs[name] for name in names if name in data.attrs},
         attractors=Attractors(*(data[f"attractor_{name}"].values for name in fields)),
         **per_start,
     )

@@ -13,7 +13,7 @@ from jaxsing.dynamics import tableau
 from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
-from jaxsing.dynamics.rules import GradientRule
+from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.lanes import stored, total
 from jaxsing.landscape.surface import Mask
 from jaxsing.singular.diagnosis import is_solved
@@ -23,7 +23,11 @@ _LEAST_FACTOR, _MOST_FACTOR = 0.2, 10.0
 
 
 def advance(
-    plan: Plan, shared: tuple[Problem, Array, Array], queue: State, count: Int[Array, ""]
+    plan: Plan,
+    kind: type[Rule],
+    shared: tuple[Problem, Array, Array],
+    queue: State,
+    count: Int[Array, ""],
 ) -> State:
     """Carry the first `count` runs of `queue` to their `until`, their step limit or failure.
 
@@ -34,7 +38,7 @@ def advance(
 
     def run_block(table: Array, slots: Array, taken: Array) -> tuple[Array, Array, Array]:
         state = stored(_unpack(stored(table[jnp.minimum(slots, count - 1)]).T, queue))
-        rule = state.rule(surface)
+        rule = state.rule(kind, problem, surface)
         state, done = jax.lax.fori_loop(
             0,
             plan.steps_per_refill,
@@ -59,7 +63,7 @@ def advance(
 
 
 def _attempt(
-    problem: Problem, rule: GradientRule, state: State, max_steps: Array, stop_when_solved: Array
+    problem: Problem, rule: Rule, state: State, max_steps: Array, stop_when_solved: Array
 ) -> tuple[State, Mask]:
     """Look at each lane's state, and try one step unless the lane is done."""
     remaining = state.until - state.t
@@ -67,14 +71,15 @@ def _attempt(
     length = stored(jnp.where(last & (remaining > 0), remaining, state.step))
     step = stored(rosenbrock_step(rule, state.weights, length))
 
-    sample = jnp.stack([state.t, step.loss, step.descent])
-    bracket = observe(state.bracket, rule.surface, problem.target_loss, state.weights, sample)
-    failed = (state.failed > 0) | ~jnp.isfinite(step.loss + step.descent)
+    weights, loss, descent = step.start.weights, step.start.loss, stored(step.start.descent)
+    sample = jnp.stack([state.t, loss, descent])
+    bracket = observe(state.bracket, rule.surface, problem.target_loss, weights, sample)
+    failed = (state.failed > 0) | ~jnp.isfinite(loss + descent)
     failed |= state.step < SHORTEST_STEP
-    solved = stop_when_solved & is_solved(rule.surface, state.weights, step.loss)
+    solved = stop_when_solved & is_solved(rule.surface, weights, loss)
     done = stored(failed | solved | (remaining <= 0) | (state.steps >= max_steps))
 
-    size = jnp.maximum(jnp.abs(state.weights), jnp.abs(step.weights))
+    size = jnp.maximum(jnp.abs(weights), jnp.abs(step.weights))
     scaled = step.error / (problem.absolute_tol + problem.tol * size)
     mean_square = stored(total(stored(total(scaled**2, 1)), 0) / math.prod(size.shape[:2]))
     accept = stored(~done & (mean_square <= 1))
@@ -82,7 +87,7 @@ def _attempt(
     factor = jnp.exp(jnp.log(mean_square.astype(jnp.float32)) * (-0.5 / tableau.ORDER))
     factor = jnp.fmin(jnp.fmax(_SAFETY * factor.astype(float), _LEAST_FACTOR), _MOST_FACTOR)
     state = state._replace(
-        weights=jnp.where(accept[None, None], step.weights, state.weights),
+        weights=jnp.where(accept[None, None], step.weights, weights),
         t=jnp.where(accept, jnp.where(last, state.until, state.t + length), state.t),
         step=jnp.where(done | (accept & last), state.step, length * factor),
         steps=jnp.where(done, state.steps, state.steps + 1),

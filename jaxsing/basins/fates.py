@@ -11,8 +11,6 @@ from jaxsing.dynamics.problem import LATEST_TIME, Problem, State, overrule
 from jaxsing.singular.diagnosis import Diagnosis
 from jaxsing.singular.labels import Outcome
 
-# With no end time, runs are examined at this time over their rate, and then at each decade.
-_FIRST_LOOK = 1e4
 _BETWEEN_LOOKS = 10.0
 
 
@@ -31,10 +29,14 @@ def find_fates(
     rates: Float[np.ndarray, "2 starts"],
     t_end: float | None,
     max_steps: int,
+    first_look: float,
 ) -> Fates:
-    """Run each start to `t_end` or, if that is `None`, until its fate is known."""
+    """Run each start to `t_end` or, if that is `None`, until its fate is known.
+
+    In that case runs are examined at `first_look` over their rate, and then at each decade.
+    """
     to_fate = t_end is None
-    until = _FIRST_LOOK / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
+    until = first_look / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
     shared = (problem, np.float64(max_steps), np.bool_(to_fate))
 
     def leg(state: State) -> Any:
@@ -58,7 +60,8 @@ def find_fates(
             break
         state.until[unknown] *= _BETWEEN_LOOKS
         _write(fates, unknown, leg(take(state, unknown)))
-    unfinished = ~verdict.settled if to_fate else state.t < state.until
+    at_rest_for_ever = (state.t >= LATEST_TIME) & (verdict.outcome == Outcome.PLATEAU)
+    unfinished = ~(verdict.settled | at_rest_for_ever) if to_fate else state.t < state.until
     return fates._replace(verdict=verdict._replace(outcome=overrule(verdict, state, unfinished)))
 
 

@@ -12,8 +12,9 @@ from jaxtyping import Array
 
 from jaxsing.basins import engine
 from jaxsing.basins.plan import Plan
-from jaxsing.dynamics.hitting import hitting_time
-from jaxsing.dynamics.problem import Problem, State, begin, judge, make_problem
+from jaxsing.dynamics.hitting import Bracket, hitting_time
+from jaxsing.dynamics.problem import Problem, State, begin, judge
+from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.lanes import stored
 from jaxsing.singular.diagnosis import Diagnosis, identify
 
@@ -60,84 +61,93 @@ def take(queue: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[..., index], queue)
 
 
-def compile_programs(plan: Plan, solver: Any, max_steps: int) -> Programs:
+def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) -> Programs:
     """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
     # Only diffrax needs to know the step limit when it compiles.
     stepping = None if solver is None else (solver, max_steps)
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(_fixed_program, plan, name) for name in Programs._fields[:-1]]
-        jobs.append(pool.submit(_advance_program, plan, stepping))
+        jobs = [
+            pool.submit(_begin_program, plan, kind),
+            pool.submit(_judge_program, plan, kind),
+            pool.submit(_identify_program, plan),
+            pool.submit(_advance_program, plan, kind, stepping),
+        ]
         return Programs(*(job.result() for job in jobs))
 
 
 @functools.cache
-def _fixed_program(plan: Plan, name: str) -> Program:
-    with plan.hardware.context():
-        problem, start, state = _examples(plan)
-        if name == "begin":
-            return _compile(
-                plan, plan.hardware.kernel(_by_block(plan, _begin)), problem, start, plan.capacity
-            )
-        if name == "judge":
-            return _compile(
-                plan, plan.hardware.kernel(_by_block(plan, _judge)), problem, state, plan.capacity
-            )
-        queue = (state, jax.eval_shape(judge, problem, state))
-        return _compile(
-            plan,
-            _by_block(plan, functools.partial(_identify, plan)),
-            problem,
-            queue,
-            plan.capacity // 8,
-        )
+def _begin_program(plan: Plan, kind: type[Rule]) -> Program:
+    problem, state, _ = _examples(plan)
+    start = (state.weights, state.rates, state.until)
+    program = _by_block(plan, lambda problem, block: begin(kind, problem, *block))
+    return _compile(plan, plan.hardware.kernel(program), problem, start, plan.capacity)
+
+
+@functools.cache
+def _judge_program(plan: Plan, kind: type[Rule]) -> Program:
+    def on_block(problem: Problem, state: State) -> tuple[Diagnosis, Array]:
+        return judge(kind, problem, state), hitting_time(state.bracket, problem.target_loss)
+
+    problem, state, _ = _examples(plan)
+    program = plan.hardware.kernel(_by_block(plan, on_block))
+    return _compile(plan, program, problem, state, plan.capacity)
+
+
+@functools.cache
+def _identify_program(plan: Plan) -> Program:
+    def on_block(problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
+        state, verdict = block
+        return identify(state.setting(problem), state.weights, verdict, plan.hardware.kernel)
+
+    problem, *queue = _examples(plan)
+    return _compile(plan, _by_block(plan, on_block), problem, tuple(queue), plan.capacity // 8)
 
 
 @functools.lru_cache(maxsize=64)
-def _advance_program(plan: Plan, stepping: tuple[Any, int] | None) -> Program:
-    with plan.hardware.context():
-        problem, _, state = _examples(plan)
-        shared = (problem, np.float64(0), np.bool_(False))
-        if stepping is None:
-            advance = functools.partial(engine.advance, plan)
-            return _compile(plan, advance, shared, state, plan.capacity, hot=True)
-        advance = functools.partial(_under_vmap, *stepping)
-        return _compile(plan, advance, shared, state, plan.lanes, hot=True)
+def _advance_program(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None) -> Program:
+    problem, state, _ = _examples(plan)
+    shared = (problem, np.float64(0), np.bool_(False))
+    if stepping is None:
+        advance = functools.partial(engine.advance, plan, kind)
+        return _compile(plan, advance, shared, state, plan.capacity, hot=True)
+    advance = functools.partial(_under_vmap, kind, *stepping)
+    return _compile(plan, advance, shared, state, plan.lanes, hot=True)
 
 
-def _under_vmap(solver: Any, max_steps: int, shared: tuple, block: State, count: Array) -> State:
+def _under_vmap(
+    kind: type[Rule], solver: Any, max_steps: int, shared: tuple, block: State, count: Array
+) -> State:
     # Imported here because diffrax is slow to load, and the default sweep has no need of it.
     from jaxsing.dynamics.integrate import integrate
 
-    return jax.vmap(lambda state: integrate(shared[0], state, solver, max_steps)[0], -1, -1)(block)
+    def advance(state: State) -> State:
+        return integrate(kind, shared[0], state, solver, max_steps)[0]
+
+    return jax.vmap(advance, -1, -1)(block)
 
 
-def _begin(problem: Problem, block: tuple[Array, Array, Array]) -> State:
-    return begin(problem, *block)
+def _examples(plan: Plan) -> tuple[Problem, State, Diagnosis]:
+    """The shapes of a problem, and of a state and a verdict in one lane."""
 
+    def like(*shape: int, dtype: type = float) -> Any:
+        return jax.ShapeDtypeStruct(shape, np.dtype(dtype))
 
-def _judge(problem: Problem, state: State) -> tuple[Diagnosis, Array]:
-    return judge(problem, state), hitting_time(state.bracket, problem.target_loss)
-
-
-def _identify(plan: Plan, problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
-    state, verdict = block
-    return identify(state.setting(problem), state.weights, verdict, plan.hardware.kernel)
-
-
-def _examples(plan: Plan) -> tuple[Problem, tuple, State]:
-    """The shapes of a problem, and of a start and a state in one lane."""
-    teacher, number = np.zeros((plan.teacher_units, plan.inputs + 1)), np.float64(0)
-    problem = jax.eval_shape(make_problem, teacher, number, number)
-    start = (np.zeros((plan.units, plan.inputs + 1, 1)), np.zeros((2, 1)), np.zeros(1))
-    return problem, start, jax.eval_shape(_begin, problem, start)
+    n, number, lane, code = plan.inputs, like(), like(1), like(1, dtype=int)
+    weights, bracket = like(plan.units, n + 1, 1), Bracket(like(3, 1), like(3, 1))
+    return (
+        Problem(like(plan.teacher_units, n + 1), like(n, n), number, number, number),
+        State(weights, weights, like(2, 1), lane, lane, lane, lane, lane, bracket),
+        Diagnosis(code, code, like(1, dtype=bool), lane, weights, lane),
+    )
 
 
 def _compile(
     plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int, *, hot: bool = False
 ) -> Program:
     queue = jax.tree.map(lambda x: jax.ShapeDtypeStruct((*x.shape[:-1], capacity), x.dtype), lane)
-    lowered = jax.jit(function).lower(shared, queue, np.int64(0))
-    return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
+    with plan.hardware.context():
+        lowered = jax.jit(function).lower(shared, queue, np.int64(0))
+        return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
 
 
 def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[..., Any]:

@@ -12,7 +12,14 @@ from jaxsing.basins.fates import find_fates
 from jaxsing.basins.plan import make_plan
 from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.result import PER_START, Basins
-from jaxsing.dynamics.problem import checked_rates, checked_settings, checked_time, make_problem
+from jaxsing.dynamics.problem import (
+    checked_rates,
+    checked_rule,
+    checked_settings,
+    checked_time,
+    make_problem,
+    rule_settings,
+)
 from jaxsing.landscape.exact import check_networks
 from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.checks import is_traced, whole_number
@@ -28,13 +35,14 @@ def sweep(
     *,
     rule: str = "gradient",
     rate: Any = 1.0,
+    damping: Any = None,
     tol: Any = 1e-6,
     solver: Any = None,
     target_loss: Any = None,
     max_steps: int = 20_000,
     progress: Callable[[int], Any] | None = None,
 ) -> Basins:
-    """Integrate dθ/dt = −η ∂L/∂θ from many starts, and say where each one ends.
+    """Integrate the averaged learning from many starts, and say where each one ends.
 
     It uses every core, or the GPU if JAX has one.
 
@@ -43,9 +51,10 @@ def sweep(
             `random_starts`.
         teacher: The network that they learn.
         t_end: When to stop. With `None`, each start runs until its fate is known.
-        rule: The learning rule.
+        rule: `"gradient"`, `"natural"` or `"bpwa"`. See `flow`.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights. An array
             broadcasts against the starts.
+        damping: λ, for the natural gradient. The default is 1e-6.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver, to run under `vmap`. The default is far faster.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
@@ -59,12 +68,12 @@ def sweep(
     ['PLATEAU', 'MOVING']
     """
     check_networks(students, teacher, "students")
-    if is_traced((students, teacher, t_end, rate, tol, target_loss)):
+    if is_traced((students, teacher, t_end, rate, damping, tol, target_loss)):
         raise TypeError("sweep cannot run under jit, vmap or grad; use flow there")
     t_end = None if t_end is None else float(checked_time("t_end", t_end))
     max_steps = whole_number("max_steps", max_steps)
-    tol, target_loss = checked_settings(rule, tol, target_loss)
-    rates = [np.asarray(part) for part in checked_rates(rate)]
+    kind, settings = checked_rule(rule), checked_settings(rule, tol, target_loss, damping)
+    rates = [np.asarray(part) for part in checked_rates(rule, rate)]
     shape = _result_shape(students, rates)
     count, k, n = math.prod(shape), students.units, students.inputs
 
@@ -76,17 +85,18 @@ def sweep(
         solver = checked_solver(solver)
     plan = make_plan(k, teacher.units, n)
     workers = min(plan.hardware.workers, math.ceil(count / plan.lanes))
-    per_start = 8 * k * (n + 1) + sum(np.dtype(kind).itemsize for kind in PER_START.values())
+    per_start = 8 * k * (n + 1) + sum(np.dtype(dtype).itemsize for dtype in PER_START.values())
     require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
 
-    compiled = compile_programs(plan, solver, max_steps)
-    problem = _make_problem(teacher, np.float64(tol), target_loss)
+    compiled = compile_programs(plan, kind, solver, max_steps)
+    problem = jax.device_get(_make_problem(teacher, *settings))
+    policy = (t_end, max_steps, kind.slow_time(float(problem.damping)))
     starts = jax.tree.map(
         lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]),
         students,
     )
     final = np.empty((count, k, n + 1))
-    results = {name: np.empty(count, kind) for name, kind in PER_START.items()}
+    results = {name: np.empty(count, dtype) for name, dtype in PER_START.items()}
     size = min(plan.capacity, math.ceil(count / workers))
 
     def run_batch(first: int) -> tuple[slice, Sightings]:
@@ -98,7 +108,7 @@ def sweep(
         rows = np.concatenate([inner, outer[..., None]], -1, dtype=float)
         with plan.hardware.context():
             state, verdict, hitting_time = find_fates(
-                compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), t_end, max_steps
+                compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), *policy
             )
         final[batch] = np.moveaxis(np.asarray(state.weights), -1, 0)
         found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
@@ -121,8 +131,8 @@ def sweep(
         rate=(rates[0], rates[1]),
         settings={
             "t_end": t_end,
-            "rule": rule,
-            "tol": float(tol),
+            **rule_settings(rule, problem),
+            "tol": float(problem.tol),
             "solver": solver_name,
             "target_loss": float(problem.target_loss),
             "max_steps": max_steps,
@@ -134,8 +144,8 @@ def sweep(
 
 
 @jax.jit
-def _make_problem(teacher: MLP, tol: Any, target_loss: Any) -> Any:
-    return make_problem(to_rows(teacher), tol, target_loss)
+def _make_problem(teacher: MLP, *settings: Any) -> Any:
+    return make_problem(to_rows(teacher), *settings)
 
 
 def _result_shape(students: MLP, rates: list[np.ndarray]) -> tuple[int, ...]:

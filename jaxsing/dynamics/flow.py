@@ -1,11 +1,15 @@
 """The averaged learning of one student."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.integrate import checked_solver, integrate
@@ -14,13 +18,17 @@ from jaxsing.dynamics.problem import (
     State,
     begin,
     checked_rates,
+    checked_rule,
     checked_settings,
     checked_time,
     make_problem,
 )
+from jaxsing.dynamics.rules import RULES, Rule
 from jaxsing.dynamics.run import Run
+from jaxsing.dynamics.solver import Rodas5P
 from jaxsing.landscape.exact import check_networks
-from jaxsing.network.checks import whole_number
+from jaxsing.landscape.hardware import Hardware, host
+from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
@@ -34,20 +42,23 @@ def flow(
     *,
     rule: str = "gradient",
     rate: Any = 1.0,
+    damping: Any = None,
     tol: Any = 1e-8,
     solver: diffrax.AbstractSolver | None = None,
     target_loss: Any = None,
     max_steps: int = 100_000,
     points: int = 400,
 ) -> Run:
-    """Integrate dθ/dt = −η ∂L/∂θ, the paper's eq. (14), for one student.
+    """Integrate the averaged learning of one student: by default dθ/dt = −η ∂L/∂θ, eq. (14).
 
     Args:
         student: The start. For many starts use `sweep`, or `jax.vmap`.
         teacher: The network that it learns.
         t_end: When to stop.
-        rule: The learning rule.
+        rule: `"gradient"`; `"natural"`, which is dθ/dt = −η (F + λ I)⁻¹ ∂L/∂θ with F the Fisher
+            matrix; or `"bpwa"`, which holds the output weights at their optimum.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights.
+        damping: λ, for the natural gradient. The default is 1e-6.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver. The default is `Rodas5P`.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
@@ -66,7 +77,8 @@ def flow(
             f"student must be one network, got a batch of shape {student.batch_shape}; "
             "use sweep for many starts"
         )
-    rates = checked_rates(rate)
+    checked_rule(rule)
+    rates = checked_rates(rule, rate)
     if rates[0].ndim or rates[1].ndim:
         raise ValueError(
             "rate must be a number or a tuple (inner, outer); use sweep for many rates"
@@ -75,46 +87,67 @@ def flow(
     size = student.units * (student.inputs + 1)
     pairs = student.units * (student.units + teacher.units) * student.inputs
     require_memory(f"a flow of {size:,} weights", 8 * (6 * size**2 + points * (4 * size + pairs)))
-    return _flow(
-        student,
-        teacher,
-        checked_time("t_end", t_end),
-        rates,
-        checked_settings(rule, tol, target_loss),
-        checked_solver(solver),
-        whole_number("max_steps", max_steps),
-        points,
-    )
+    settings = checked_settings(rule, tol, target_loss, damping)
+    numbers = (student, teacher, checked_time("t_end", t_end), rates, settings)
+    policy = (rule, whole_number("max_steps", max_steps), points)
+    solver, cpu = checked_solver(solver), host()
+    if cpu is None or type(solver) is not Rodas5P or is_traced(numbers):
+        return _portable_flow(numbers, solver, *policy)
+    leaves, structure = jax.tree.flatten(numbers)
+    program = _native_flow(cpu, structure, tuple(leaf.shape for leaf in leaves), *policy)
+    # Each array that is passed costs as much as ten steps.
+    return program(np.concatenate([np.asarray(leaf, float).ravel() for leaf in leaves]))
 
 
-@eqx.filter_jit
 def _flow(
-    student: MLP,
-    teacher: MLP,
-    t_end: Float[Array, ""],
-    rates: tuple[Array, Array],
-    settings: tuple[Array, Array | None],
+    numbers: tuple[MLP, MLP, Array, tuple[Array, Array], tuple[Array, Array | None, Array]],
     solver: diffrax.AbstractSolver,
+    rule: str,
     max_steps: int,
     points: int,
+    *,
+    native: bool = False,
 ) -> Run:
-    problem = make_problem(to_rows(teacher), *settings)
-    start = _begin(problem, to_rows(student), jnp.stack(rates), t_end)
+    student, teacher, t_end, rates, settings = numbers
+    kind, problem = RULES[rule], make_problem(to_rows(teacher), *settings)
+    start = _begin(kind, problem, to_rows(student), jnp.stack(rates), t_end)
     times = _logarithmic_times(t_end, start.rates.max(), points)
-    end, path = integrate(problem, start, solver, max_steps, times)
+    end, path = integrate(kind, problem, start, solver, max_steps, times, native=native)
     loss = jax.vmap(problem.surface(0).loss)(path)  # type: ignore[arg-type]
-    return Run(times, loss, from_rows(path), problem, end, solver, max_steps)
+    return Run(times, loss, from_rows(path), problem, end, solver, rule, max_steps)
 
 
-@jax.custom_jvp
-def _begin(problem: Problem, weights: Array, rates: Array, until: Array) -> State:
-    return begin(problem, weights, rates, until)
+_portable_flow = eqx.filter_jit(_flow)
+
+
+@functools.lru_cache(maxsize=256)
+def _native_flow(
+    cpu: Hardware, structure: Any, shapes: tuple[tuple[int, ...], ...], *policy: Any
+) -> Callable[[np.ndarray], Run]:
+    """One run is a long chain of tiny steps. A GPU, or XLA's thread pool, would only slow it."""
+
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+
+    def run(packed: Array) -> Run:
+        leaves = map(jnp.reshape, jnp.split(packed, ends[:-1]), shapes)
+        return _flow(jax.tree.unflatten(structure, leaves), Rodas5P(), *policy, native=True)
+
+    with cpu.context():
+        example = jax.device_put(np.zeros(ends[-1]), cpu.device)
+        return jax.jit(run).lower(example).compile(cpu.compiler_options())
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _begin(kind: type[Rule], problem: Problem, weights: Array, rates: Array, until: Array) -> State:
+    return begin(kind, problem, weights, rates, until)
 
 
 @_begin.defjvp
-def _begin_for_derivatives(primals: tuple, tangents: tuple) -> tuple[State, State]:
+def _begin_for_derivatives(
+    kind: type[Rule], primals: tuple, tangents: tuple
+) -> tuple[State, State]:
     # A derivative asks about neighbouring problems, and those have none of the start's ties.
-    state = begin(*primals)._replace(ties=no_ties(primals[1]))
+    state = begin(kind, *primals)._replace(ties=no_ties(primals[1]))
     _, weights, rates, until = tangents
     still = jax.tree.map(jnp.zeros_like, state)
     return state, still._replace(weights=weights, rates=rates, until=until)

@@ -9,8 +9,9 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics.hitting import Bracket, observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
-from jaxsing.dynamics.rules import GradientRule
+from jaxsing.dynamics.rules import Rule
 from jaxsing.dynamics.solver import Rodas5P
+from jaxsing.landscape.lanes import single_kernel
 from jaxsing.landscape.surface import Weights
 from jaxsing.singular.ties import enforce
 
@@ -35,14 +36,20 @@ def checked_solver(solver: Any) -> diffrax.AbstractSolver:
 
 
 def integrate(
+    kind: type[Rule],
     problem: Problem,
     state: State,
     solver: diffrax.AbstractSolver,
     max_steps: int,
     times: Float[Array, " times"] | None = None,
+    *,
+    native: bool = False,
 ) -> tuple[State, Float[Array, "times k n+1"] | None]:
-    """Run to `state.until`. The weights at `times` are NaN where the run did not get that far."""
-    rule = state.rule(problem.surface(0))
+    """Run to `state.until`. The weights at `times` are NaN where the run did not get that far.
+
+    `native` compiles the loop as a `single_kernel`, which cannot be mapped or differentiated.
+    """
+    rule = state.rule(kind, problem, problem.surface(0))
     # The flow is autonomous. Counting time from here keeps short steps exact in a late leg.
     duration = jnp.where(state.failed > 0, 0.0, state.until - state.t)
     saves = [diffrax.SubSaveAt(t1=True)]
@@ -64,12 +71,21 @@ def integrate(
             force_dtmin=False,
         ),
         max_steps=max_steps,
+        adjoint=_Native() if native else diffrax.RecursiveCheckpointAdjoint(),
         throw=False,
     )
+
+    first_velocity = jnp.nan_to_num(jax.lax.stop_gradient(rule.motion(state.weights).velocity))
+
+    def finish(weights: Weights, elapsed: Array) -> Weights:
+        # diffrax takes no step in a duration of zero, and so loses the derivative in time.
+        weights = jnp.where(duration > 0, weights, state.weights + elapsed * first_velocity)
+        return rule.complete(enforce(rule.ties, weights))
+
     arrived = solution.result == diffrax.RESULTS.successful
     sound = arrived | (solution.result == diffrax.RESULTS.max_steps_reached)
     end = state._replace(
-        weights=jnp.where(duration > 0, enforce(rule.ties, solution.ys[0][0]), state.weights),
+        weights=finish(solution.ys[0][0], duration),
         t=jnp.where(arrived & (state.failed == 0), state.until, state.t + solution.ts[0][0]),
         steps=state.steps + solution.stats["num_steps"],
         failed=jnp.where(sound, state.failed, 1.0),
@@ -77,13 +93,21 @@ def integrate(
     )
     if times is None:
         return end, None
-    path = jax.vmap(enforce, (None, 0))(rule.ties, solution.ys[1])
+    path = jax.vmap(finish)(solution.ys[1], times - state.t)
     return end, jnp.where((times <= end.t)[:, None, None], path, jnp.nan)
 
 
 def _field(t: Any, weights: Weights, rule: Any) -> Weights:
     # Blind to any breach of the ties, so that no solver's rounding errors can grow into one.
-    return enforce(rule.ties, rule.velocity(enforce(rule.ties, weights)))
+    return enforce(rule.ties, rule.motion(enforce(rule.ties, weights)).velocity)
+
+
+class _Native(diffrax.ForwardMode):
+    """In diffrax the adjoint owns the loop over the steps, so this is where to wrap it."""
+
+    def loop(self, **problem: Any) -> Any:
+        loop = super().loop
+        return single_kernel(lambda: loop(**problem))()
 
 
 class _Watched(diffrax.AbstractWrappedSolver):
@@ -139,9 +163,10 @@ class _Watched(diffrax.AbstractWrappedSolver):
         )
 
     def _observe(
-        self, bracket: Bracket, t: Any, weights: Weights, rule: GradientRule
+        self, bracket: Bracket, t: Any, weights: Weights, rule: Rule
     ) -> tuple[Bracket, Array]:
         t, weights, rule = jax.lax.stop_gradient((t, weights, rule))
-        loss, gradient, _ = rule.surface.expand(weights)
-        sample = jnp.stack([self.elapsed + t, loss, (rule.rate * gradient**2).sum()])
-        return observe(bracket, rule.surface, self.problem.target_loss, weights, sample), loss
+        motion = rule.motion(weights)
+        sample = jnp.stack([self.elapsed + t, motion.loss, motion.descent])
+        target = self.problem.target_loss
+        return observe(bracket, rule.surface, target, motion.weights, sample), motion.loss

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.hitting import Bracket
-from jaxsing.dynamics.rules import GradientRule, rate_of_each_weight
+from jaxsing.dynamics.rules import RULES
+from jaxsing.dynamics.rules.base import Rule, rate_of_each_weight
 from jaxsing.landscape.lanes import shared, stored
 from jaxsing.landscape.surface import PerLane, Surface, Weights
 from jaxsing.network.checks import bounded, is_traced, scalar
@@ -19,7 +20,9 @@ from jaxsing.singular.ties import Ties, find_ties
 LATEST_TIME = 1e100
 SHORTEST_STEP = 1e-200  # A run that needs a shorter step has failed.
 _DEFAULT_TARGET = 1e-6  # Of the teacher's mean square.
-_RULES = ("gradient",)
+_DEFAULT_DAMPING = 1e-6
+_SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
+_TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
 
 
 class Problem(NamedTuple):
@@ -29,6 +32,7 @@ class Problem(NamedTuple):
     outside: Float[Array, "n n"]
     tol: Float[Array, ""]
     target_loss: Float[Array, ""]
+    damping: Float[Array, ""]
 
     def surface(self, lane_axes: int) -> Surface:
         """The loss surface, for students with this many lane axes."""
@@ -55,10 +59,10 @@ class State(NamedTuple):
     failed: PerLane  # 0 or 1.
     bracket: Bracket
 
-    def rule(self, surface: Surface) -> GradientRule:
+    def rule(self, kind: type[Rule], problem: Problem, surface: Surface) -> Rule:
         """The learning rule of this run."""
         rate = stored(rate_of_each_weight(self.rates, self.weights))
-        return GradientRule(surface, rate, self.ties)
+        return kind(surface, rate, self.ties, problem.damping)
 
     def setting(self, problem: Problem) -> Setting:
         """The problem that this run's state is to be judged in."""
@@ -68,33 +72,47 @@ class State(NamedTuple):
         return Setting(problem.surface(lane_axes), trained, self.ties, outside)
 
 
-def make_problem(teacher: Float[Array, "m n+1"], tol: Array, target_loss: Array | None) -> Problem:
+def make_problem(
+    teacher: Float[Array, "m n+1"], tol: Array, target_loss: Array | None, damping: Array
+) -> Problem:
     """Complete the checked settings."""
     if target_loss is None:
         target_loss = _DEFAULT_TARGET * Surface(teacher).mean_square
-    return Problem(teacher, outside_teacher(teacher), tol, target_loss)
+    return Problem(teacher, outside_teacher(teacher), tol, target_loss, damping)
 
 
 def begin(
-    problem: Problem, weights: Weights, rates: Float[Array, "2 *lanes"], until: PerLane
+    kind: type[Rule],
+    problem: Problem,
+    weights: Weights,
+    rates: Float[Array, "2 *lanes"],
+    until: PerLane,
 ) -> State:
     """The state of a run at t = 0."""
     surface = problem.surface(until.ndim)
-    ties = find_ties(surface, weights, rate_of_each_weight(rates, weights) > 0)
+    sound = jnp.isfinite(weights).all((0, 1)) & jnp.isfinite(problem.teacher).all()
+    weights, rate = stored((kind.independent(weights), rate_of_each_weight(rates, weights)))
+    ties = find_ties(surface, weights, rate > 0)
+    weights = kind(surface, rate, ties, problem.damping).complete(weights)
     # The largest curvature is about 1 in the output weights, and w² in the inner ones.
     fastest = jnp.maximum(rates[0] * (weights[:, -1] ** 2).max(0), rates.max(0))
     step = 4 * problem.tol**0.2 / fastest
-    sound = jnp.isfinite(weights).all((0, 1)) & jnp.isfinite(problem.teacher).all()
-    sound &= (until >= 0) & (rates >= 0).all(0) & (step > 0)
+    sound &= (until >= 0) & (rates >= 0).all(0) & (step > 0) & (problem.damping >= 0)
     zero, unseen = jnp.zeros_like(until), jnp.full((3, *until.shape), jnp.inf)
     failed = jnp.where(sound, 0.0, 1.0)
     return State(weights, ties, rates, zero, until, step, zero, failed, Bracket(unseen, unseen))
 
 
-def judge(problem: Problem, state: State) -> Diagnosis:
+def judge(kind: type[Rule], problem: Problem, state: State) -> Diagnosis:
     """The first, cheap verdict on where a run stands."""
-    rate = stored(rate_of_each_weight(state.rates, state.weights))
-    return triage(state.setting(problem), state.weights, rate, state.t)
+    rule = state.rule(kind, problem, problem.surface(state.t.ndim))
+    age = stored(jnp.maximum(state.t, _SHORTEST_AGE / state.rates.max(0)))
+    # One implicit Euler step measures the descent, and leaves out stiff integration error.
+    here = rule.linearise(state.weights, stored(1 / (_TRANSIENT * age)))
+    motion = here.motion
+    implicit = motion._replace(velocity=stored(here.respond(-motion.gradient))).descent / _TRANSIENT
+    fall = jnp.where(here.solvable, jnp.abs(implicit), age * motion.descent)
+    return triage(rule.surface, state.weights, motion.loss, fall)
 
 
 def overrule(verdict: Diagnosis, state: State, unfinished: Any) -> Any:
@@ -109,18 +127,35 @@ def checked_time(name: str, value: Any) -> Float[Array, ""]:
     return scalar(name, value, at_least=0, at_most=LATEST_TIME)
 
 
+def checked_rule(rule: Any) -> type[Rule]:
+    """The rule of this name."""
+    if rule not in list(RULES):
+        raise ValueError(f"rule must be one of {list(RULES)}, got {rule!r}")
+    return RULES[rule]
+
+
 def checked_settings(
-    rule: str, tol: Any, target_loss: Any
-) -> tuple[Float[Array, ""], Float[Array, ""] | None]:
+    rule: str, tol: Any, target_loss: Any, damping: Any
+) -> tuple[Float[Array, ""], Float[Array, ""] | None, Float[Array, ""]]:
     """Check the settings that `make_problem` takes."""
-    if rule not in _RULES:
-        raise ValueError(f"rule must be one of {list(_RULES)}, got {rule!r}")
+    if damping is not None and rule != "natural":
+        raise ValueError(f"damping is a setting of rule='natural', and the rule is {rule!r}")
+    damping = _DEFAULT_DAMPING if damping is None else damping
     if target_loss is not None:
         target_loss = scalar("target_loss", target_loss, at_least=1e-300)
-    return scalar("tol", tol, at_least=1e-14, at_most=0.1), target_loss
+    return (
+        scalar("tol", tol, at_least=1e-14, at_most=0.1),
+        target_loss,
+        scalar("damping", damping, at_least=1e-12, at_most=1e12),
+    )
 
 
-def checked_rates(rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+def rule_settings(rule: str, problem: Problem) -> dict[str, Any]:
+    """The rule's name, and its damping if it has any."""
+    return {"rule": rule} | ({"damping": problem.damping.tolist()} if rule == "natural" else {})
+
+
+def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
     """Check `rate`, and give it as (inner, outer)."""
     pair = rate if isinstance(rate, tuple) else (rate, rate)
     if len(pair) != 2:
@@ -134,4 +169,6 @@ def checked_rates(rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
         ) from None
     if not is_traced(pair) and ((np.asarray(inner) == 0) & (np.asarray(outer) == 0)).any():
         raise ValueError("rate must be above 0 for at least one layer")
-    return inner, outer
+    if rule == "bpwa" and not is_traced(pair) and (np.asarray(inner) != np.asarray(outer)).any():
+        raise ValueError("rule='bpwa' takes one rate, because it solves for the output weights")
+    return inner, inner if rule == "bpwa" else outer

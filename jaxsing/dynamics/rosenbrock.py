@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics import tableau
-from jaxsing.dynamics.rules import GradientRule
+from jaxsing.dynamics.rules.base import Motion, Rule
 from jaxsing.landscape.lanes import put, shared, stored, total
 from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import enforce
@@ -26,19 +26,19 @@ _A, _C = (
 
 
 class Step(NamedTuple):
-    """A trial step, with the loss and its rate of descent where the step began."""
+    """A trial step, with the motion where it began."""
 
     weights: Weights
     error: Weights  # Infinite where the step is too long for an unstable direction.
     stages: Float[Array, "8 k n+1 *lanes"]
-    loss: PerLane
-    descent: PerLane
+    start: Motion
 
 
-def rosenbrock_step(rule: GradientRule, weights: Weights, length: PerLane) -> Step:
+def rosenbrock_step(rule: Rule, weights: Weights, length: PerLane) -> Step:
     """Advance by `length` in time, with one factorisation for all eight stages."""
     per_time = stored(1 / length)
-    here = rule.linearise(weights, per_time / tableau.GAMMA, per_time * _MOST_E_FOLDINGS)
+    here = rule.linearise(weights, per_time / tableau.GAMMA)
+    weights = here.motion.weights
 
     def combine(coefficients: Array | np.ndarray, stages: Array) -> Weights:
         return total(shared(coefficients, weights.ndim) * stages[:-1], 0)
@@ -46,10 +46,10 @@ def rosenbrock_step(rule: GradientRule, weights: Weights, length: PerLane) -> St
     def next_stage(row: Array, stages: Array) -> Array:
         point = stored(weights + combine(jnp.asarray(_A)[row], stages))
         memory = per_time[None, None] * combine(jnp.asarray(_C)[row], stages)
-        return put(stages, here.solve(rule.velocity(point) + memory), row + 1)
+        return put(stages, here.solve(rule.motion(point).velocity + memory), row + 1)
 
-    stages = put(jnp.zeros((_STAGES, *weights.shape)), here.solve(here.velocity), 0)
+    stages = put(jnp.zeros((_STAGES, *weights.shape)), here.solve(here.motion.velocity), 0)
     stages = jax.lax.fori_loop(0, _STAGES - 1, next_stage, stages)
     arrival = enforce(rule.ties, weights + combine(_A[-1], stages) + stages[-1])
-    error = jnp.where(here.tame[None, None], stages[-1], jnp.inf)
-    return Step(arrival, error, stages, here.loss, here.descent)
+    tame = here.grows_slower_than(per_time * _MOST_E_FOLDINGS)
+    return Step(arrival, jnp.where(tame[None, None], stages[-1], jnp.inf), stages, here.motion)

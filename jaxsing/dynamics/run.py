@@ -12,7 +12,9 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics.hitting import hitting_time
 from jaxsing.dynamics.integrate import integrate
-from jaxsing.dynamics.problem import Problem, State, judge, overrule
+from jaxsing.dynamics.problem import Problem, State, judge, overrule, rule_settings
+from jaxsing.dynamics.rules import RULES
+from jaxsing.landscape.surface import fisher
 from jaxsing.network.checks import bounded, is_traced
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
@@ -35,6 +37,7 @@ class Run(eqx.Module):
     _problem: Problem
     _end: State
     _solver: diffrax.AbstractSolver
+    _rule: str = eqx.field(static=True)
     _max_steps: int = eqx.field(static=True)
 
     @property
@@ -73,11 +76,16 @@ class Run(eqx.Module):
         return _each_run(self, _hitting_time)
 
     @property
+    def fisher_spectrum(self) -> Float[Array, "points p"]:
+        """The eigenvalues of the Fisher matrix at the saved times, in ascending order."""
+        return _each_run(self, _fisher_spectrum)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The settings of `flow`, with the defaults filled in."""
         return {
             "t_end": self._end.until.tolist(),
-            "rule": "gradient",
+            **rule_settings(self._rule, self._problem),
             "rate": self._end.rates.tolist(),
             "tol": self._problem.tol.tolist(),
             "solver": type(self._solver).__name__,
@@ -118,8 +126,12 @@ def _each_run(run: Run, function: Callable[..., Any], *args: Any) -> Any:
 
 def _labels(run: Run) -> tuple[Array, Array]:
     problem, end = jax.lax.stop_gradient((run._problem, run._end))
-    verdict = identify(end.setting(problem), end.weights, judge(problem, end))
+    verdict = identify(end.setting(problem), end.weights, judge(RULES[run._rule], problem, end))
     return overrule(verdict, end, end.t < end.until), verdict.singularity
+
+
+def _fisher_spectrum(run: Run) -> Array:
+    return jax.lax.map(lambda rows: jnp.linalg.eigvalsh(fisher(rows)), to_rows(run.students))
 
 
 def _hitting_time(run: Run) -> Array:
@@ -145,5 +157,5 @@ def _resume(run: Run, t: Float[Array, "*times"]) -> Float[Array, "*times k n+1"]
     index = jnp.maximum(jnp.sum(run.t <= t) - 1, 0)
     weights, outside = to_rows(run.students)[index], ~((t >= 0) & (t <= run.t_final))
     saved = run._end._replace(weights=weights, t=run.t[index], until=t, failed=1.0 * outside)
-    end, _ = integrate(run._problem, saved, run._solver, run._max_steps)
+    end, _ = integrate(RULES[run._rule], run._problem, saved, run._solver, run._max_steps)
     return jnp.where(outside | (end.t < t), jnp.nan, end.weights)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
-from jaxsing.dynamics.rules import GradientRule
+from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.surface import Weights
 
 
@@ -44,7 +44,7 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
 
     def init(self, terms: Any, t0: Any, t1: Any, y0: Weights, args: Any) -> None:
         """The method carries no state from step to step."""
-        if not isinstance(args, GradientRule):
+        if not isinstance(args, Rule):
             raise TypeError("Rodas5P needs a learning rule as args. Use it through flow or sweep.")
 
     def step(
@@ -53,7 +53,7 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
         t0: Any,
         t1: Any,
         y0: Weights,
-        args: GradientRule,
+        args: Rule,
         solver_state: None,
         made_jump: Any,
     ) -> tuple[Weights, Weights, dict[str, Any], None, Any]:
@@ -64,6 +64,6 @@ class Rodas5P(diffrax.AbstractAdaptiveSolver):
         dense = {"y0": y0, "y1": step.weights, "bends": bends}
         return step.weights, step.error, dense, None, diffrax.RESULTS.successful
 
-    def func(self, terms: Any, t0: Any, y0: Weights, args: GradientRule) -> Weights:
+    def func(self, terms: Any, t0: Any, y0: Weights, args: Rule) -> Weights:
         """The field."""
         return terms.vf(t0, y0, args)

@@ -49,6 +49,10 @@ class Pairs(NamedTuple):
     secant: Float[Array, "i j *lanes"]  # Its reciprocal.
     across: Float[Array, "i j n *lanes"]  # Uⱼ − ρ Uᵢ
 
+    def with_first(self, count: int) -> "Pairs":
+        """The pairs with the first `count` units of the second set."""
+        return Pairs(self.first, *(array[:, :count] for array in self[1:]))
+
 
 def normalise(inner: Float[Array, "k n *lanes"]) -> Units:
     """Prepare units for `pair_up`."""
@@ -105,18 +109,20 @@ def own_curvature(pairs: Pairs, weight: Float[Array, "j *lanes"]) -> Float[Array
 
 
 def cross_curvature(
-    pairs: Pairs, weight: Float[Array, "i *lanes"]
-) -> Float[Array, "i n i n *lanes"]:
-    """weightᵢ weightⱼ ∂²I1/∂Jᵢ∂Jⱼ, where the second set begins with the first."""
-    shrink, direction = pairs.first
-    k, n = direction.shape[:2]
-    sine, _, secant, across = (array[:, :k] for array in pairs[1:])
-    strength = weight * shrink
-    factor = stored(_SCALE * strength[:, None] * strength[None] * secant)
+    pairs: Pairs,
+    back: Pairs,
+    weight: Float[Array, "i *lanes"],
+    back_weight: Float[Array, "j *lanes"],
+) -> Float[Array, "i n j n *lanes"]:
+    """weightᵢ back_weightⱼ ∂²I1/∂Jᵢ∂Jⱼ. `back` pairs the same two sets the other way round."""
+    (shrink, direction), sine, _, secant, across = pairs
+    other = back.first
+    strength, other_strength = weight * shrink, back_weight * other.shrink
+    factor = stored(_SCALE * strength[:, None] * other_strength[None] * secant)
     left = stored((sine * secant**2)[:, :, None] * across - direction[:, None])
-    rank_one = left.swapaxes(1, 2)[:, :, :, None] * across.swapaxes(0, 1)[:, None]
-    projection = identity(n, shrink.ndim - 1)[:, None] - (
-        direction.swapaxes(0, 1)[:, :, None] * direction[None]
+    rank_one = left.swapaxes(1, 2)[:, :, :, None] * back.across.swapaxes(0, 1)[:, None]
+    projection = identity(direction.shape[1], shrink.ndim - 1)[:, None] - (
+        other.direction.swapaxes(0, 1)[:, :, None] * other.direction[None]
     )
     return factor[:, None, :, None] * (rank_one + projection[None])
 

@@ -1,9 +1,10 @@
-"""Symmetric linear systems, factorised in every lane at once.
+"""Linear systems, factorised in every lane at once.
 
 LAPACK takes one matrix at a time, and at these sizes a call costs more than its arithmetic.
-This is block LDLᵀ without pivoting, which is stable for the positive definite matrices whose
-solutions are used, and whose pivots say whether a matrix is one. It loops over square tiles,
-so the work stays in cache and the compiled code does not grow with the matrix.
+This is block LU without pivoting, which is stable for the positive definite matrices whose
+solutions are used. A symmetric matrix takes half the work, and its pivots say whether it is one.
+The loops run over square tiles, so the work stays in cache and the compiled code does not grow
+with the matrix.
 """
 
 import math
@@ -24,10 +25,10 @@ Tile = Float[Array, "b b *lanes"]
 
 
 class Factors(NamedTuple):
-    """Tiles of Lᵀ above the diagonal, and of D⁻¹ on it. Those below are scratch space."""
+    """Tile (i, j) is (Lⱼᵢ)ᵀ above the diagonal, Uⱼᵢ below it, and (Uᵢᵢ)⁻ᵀ on it."""
 
     tiles: Float[Array, "count count b b *lanes"]
-    positive: Mask
+    positive: Mask  # All pivots are.
 
     def solve(self, right: Weights) -> Weights:
         """Solve the system for a right-hand side in the shape of the weights."""
@@ -44,11 +45,11 @@ class Factors(NamedTuple):
 
         def backward(done: Array, parts: Array) -> Array:
             def subtract(j: Array, part: Array) -> Array:
-                return part - _product(_at(self.tiles, i, j).swapaxes(0, 1), _at(parts, j))
+                return part - _product(_at(self.tiles, j, i).swapaxes(0, 1), _at(parts, j))
 
             i = count - 1 - done
-            part = stored(_product(_at(self.tiles, i, i), _at(parts, i)))
-            return put(parts, jax.lax.fori_loop(i + 1, count, subtract, part), i)
+            part = jax.lax.fori_loop(i + 1, count, subtract, _at(parts, i))
+            return put(parts, _product(_at(self.tiles, i, i), part), i)
 
         if count == 1:
             return _product(self.tiles[0, 0], parts[0]).reshape(right.shape)
@@ -56,8 +57,8 @@ class Factors(NamedTuple):
         return flat(parts)[:size].reshape(right.shape)
 
 
-def factorise(matrix: Matrix, diagonal: Weights) -> Factors:
-    """Factorise `matrix` + diag(`diagonal`), and find out whether that is positive definite.
+def factorise(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) -> Factors:
+    """Factorise `matrix` + diag(`diagonal`).
 
     An infinite entry of `diagonal` takes its unknown out of the system: it solves to zero.
     """
@@ -66,9 +67,13 @@ def factorise(matrix: Matrix, diagonal: Weights) -> Factors:
     padding, no_padding = [(0, count * side - size)], [(0, 0)] * len(lanes)
     matrix = jnp.pad(matrix, padding * 2 + no_padding).reshape(count, side, count, side, *lanes)
     diagonal = jnp.pad(flat(diagonal), padding + no_padding, constant_values=1)
+
+    def transposed(tile: Tile) -> Tile:
+        return tile if symmetric else stored(tile.swapaxes(0, 1))
+
     if count == 1:
-        inverse, positive = _invert(_add_diagonal(matrix[0, :, 0], diagonal))
-        return Factors(inverse[None, None], positive)
+        inverse, positive = _invert(_add_diagonal(matrix[0, :, 0], diagonal), symmetric)
+        return Factors(transposed(inverse)[None, None], positive)
     matrix, diagonal = stored((matrix, diagonal.reshape(count, side, *lanes)))
 
     def reduced(tiles: Array, i: Array, j: Array) -> Tile:
@@ -77,29 +82,30 @@ def factorise(matrix: Matrix, diagonal: Weights) -> Factors:
 
         tile = _at(matrix, i, slice(None), j)
         tile = _add_diagonal(tile, jnp.where(i == j, _at(diagonal, i), 0.0))
-        return jax.lax.fori_loop(0, i, subtract, tile)
+        return jax.lax.fori_loop(0, jnp.minimum(i, j), subtract, tile)
 
     def eliminate(i: Array, factors: Factors) -> Factors:
         def fill(j: Array, tiles: Array) -> Array:
-            tile = reduced(tiles, i, j)
-            return put(put(tiles, tile, j, i), _product(inverse, tile), i, j)
+            row = reduced(tiles, i, j)
+            column = row if symmetric else transposed(reduced(tiles, j, i))
+            return put(put(tiles, row, j, i), _product(inverse, column), i, j)
 
-        inverse, positive = _invert(reduced(factors.tiles, i, i))
-        tiles = jax.lax.fori_loop(i + 1, count, fill, put(factors.tiles, inverse, i, i))
+        inverse, positive = _invert(reduced(factors.tiles, i, i), symmetric)
+        tiles = jax.lax.fori_loop(i + 1, count, fill, put(factors.tiles, transposed(inverse), i, i))
         return Factors(tiles, factors.positive & positive)
 
     empty = Factors(jnp.zeros((count, count, side, side, *lanes)), jnp.ones(lanes, bool))
     return jax.lax.fori_loop(0, count, eliminate, empty)
 
 
-def is_positive(matrix: Matrix, diagonal: Weights) -> Mask:
-    """Whether `matrix` + diag(`diagonal`) is positive definite."""
+def is_positive(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) -> Mask:
+    """Whether all pivots of `matrix` + diag(`diagonal`) are positive."""
     if len(matrix) > _WHOLE:
-        return factorise(matrix, diagonal).positive
+        return factorise(matrix, diagonal, symmetric=symmetric).positive
     matrix = stored(_add_diagonal(matrix, flat(diagonal)))
     positive = matrix[0, 0] > 0
     while len(matrix) > 1:
-        multipliers = stored(matrix[0, 1:] * stored(1 / matrix[0, :1]))
+        multipliers = stored(matrix[1:, 0] * stored(1 / matrix[0, :1]))
         matrix = stored(matrix[1:, 1:] - multipliers[:, None] * matrix[:1, 1:])
         positive &= matrix[0, 0] > 0
     return positive
@@ -118,8 +124,8 @@ def _add_diagonal(tile: Tile, diagonal: Float[Array, "b *lanes"]) -> Tile:
     return tile + jnp.where(on_diagonal, diagonal[None], 0.0)
 
 
-def _invert(tile: Tile) -> tuple[Tile, Mask]:
-    """Gauss–Jordan elimination in the symmetric form known as the sweep operator."""
+def _invert(tile: Tile, symmetric: bool) -> tuple[Tile, Mask]:
+    """Gauss–Jordan elimination in the form known as the sweep operator."""
     side, lane_axes = len(tile), tile.ndim - 2
 
     def eliminate(index: Array, carry: tuple[Tile, Mask]) -> tuple[Tile, Mask]:
@@ -127,9 +133,10 @@ def _invert(tile: Tile) -> tuple[Tile, Mask]:
         here = shared(jnp.arange(side) == index, lane_axes)
         pivot = stored(_at(tile, index, index))
         row = stored(jnp.where(here, -1.0, _at(tile, index)))
+        column = row if symmetric else stored(jnp.where(here, -1.0, _at(tile, slice(None), index)))
         scaled = stored(row * stored(1 / pivot)[None])
         rest = jnp.where(here[:, None] | here[None], 0.0, tile)
-        return rest - row[:, None] * scaled[None], positive & (pivot > 0)
+        return rest - column[:, None] * scaled[None], positive & (pivot > 0)
 
     start = (tile, jnp.ones(tile.shape[2:], bool))
     swept, positive = jax.lax.fori_loop(0, side, eliminate, start)

@@ -1,6 +1,7 @@
 """The device that work in lanes runs on: how to compile for it, and how to keep it busy."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -57,10 +58,18 @@ class Hardware(NamedTuple):
 
 def find_hardware() -> Hardware:
     """JAX's default device: a GPU if it has one."""
-    device = jax.config.jax_default_device or jax.local_devices()[0]
-    if isinstance(device, str):
-        device = jax.local_devices(backend=device)[0]
+    with jax.ensure_compile_time_eval():
+        device = jax.device_put(0).device
     return Hardware(device, _is_cpu(device))
+
+
+@functools.cache
+def host() -> Hardware | None:
+    """The CPU, unless JAX was told not to use it."""
+    try:
+        return Hardware(jax.local_devices(backend="cpu")[0], True)
+    except RuntimeError:
+        return None
 
 
 def in_threads(task: Callable[[Item], T], items: Iterator[Item], workers: int) -> Iterator[T]:

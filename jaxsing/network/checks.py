@@ -51,6 +51,8 @@ def check_range(
     if is_traced(value):
         return
     known = real_numbers(name, value)
+    if (np.isfinite(known) & (known >= at_least) & (known <= at_most)).all():
+        return
     for fault, demand in [
         (~np.isfinite(known), "finite"),
         (known < at_least, f"at least {at_least:g}"),
@@ -60,10 +62,14 @@ def check_range(
             raise ValueError(f"{name} must be {demand}, got {known[fault][0]:g}")
 
 
-def bounded(name: str, value: Any, **bounds: float) -> Float[Array, "..."]:
-    """Promote `value`, after `check_range`."""
-    check_range(name, value, **bounds)
-    return real_array(name, value)
+def bounded(name: str, value: Any, **bounds: float) -> Any:
+    """Promote `value`, after `check_range`. A known value stays on the host, which is quicker."""
+    if is_traced(value):
+        return real_array(name, value)
+    require_x64()
+    known = real_numbers(name, value).copy()
+    check_range(name, known, **bounds)
+    return known
 
 
 def scalar(name: str, value: Any, **bounds: float) -> Float[Array, ""]:

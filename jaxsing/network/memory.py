@@ -2,9 +2,13 @@
 
 import psutil
 
+_NEGLIGIBLE = 2**20  # Bytes. Asking the system would take longer than such work.
+
 
 def require_memory(what: str, size: int) -> None:
     """Raise `MemoryError` unless `size` bytes are free for `what`."""
+    if size < _NEGLIGIBLE:
+        return
     available = psutil.virtual_memory().available
     if size > available:
         raise MemoryError(

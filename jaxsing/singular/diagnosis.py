@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import select, stored, total
 from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
 from jaxsing.singular.channel import find_channel
@@ -15,11 +14,9 @@ from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.minimum import find_minimum
 from jaxsing.singular.newton import Setting
-from jaxsing.singular.ties import is_tied, no_ties, restrain
+from jaxsing.singular.ties import is_tied, no_ties
 
 _MOVING = 1e-2  # t·(−dL/dt)/L
-_SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
-_TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
 _LARGEST_SOLUTION = 1e3  # Σ|w| over Σ|v|. Beyond it, "zero to rounding" says too little.
 _LARGEST_BECALMED = 30.0  # The same, for giving up on a state that rounding has brought to rest.
 _MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
@@ -43,19 +40,11 @@ def is_solved(surface: Surface, weights: Weights, loss: PerLane) -> Mask:
     return (loss <= surface.rounding(weights)) & (modest | (surface.teacher_size == 0))
 
 
-def triage(setting: Setting, weights: Weights, rate: Weights, t: PerLane) -> Diagnosis:
-    """Sort states into SOLVED, MOVING, FAILED and, for all that are at rest, PLATEAU."""
-    surface = setting.surface
-    loss, gradient, hessian = surface.expand(weights)
-    age = jnp.maximum(t, _SHORTEST_AGE / rate.max((0, 1)))
-    # One implicit Euler step measures the descent, and leaves out stiff integration error.
-    hessian = restrain(hessian, setting.ties, 1 + surface.size(weights) ** 2)
-    factors = factorise(hessian, stored(1 / (_TRANSIENT * age[None, None] * rate)))
-    fall = jnp.where(
-        factors.positive,
-        (gradient * stored(factors.solve(gradient))).sum((0, 1)) / _TRANSIENT,
-        age * (rate * gradient**2).sum((0, 1)),
-    )
+def triage(surface: Surface, weights: Weights, loss: PerLane, fall: PerLane) -> Diagnosis:
+    """Sort states into SOLVED, MOVING, FAILED and, for all that are at rest, PLATEAU.
+
+    `fall` is t·(−dL/dt).
+    """
     moving = fall > _MOVING * jnp.maximum(loss, surface.rounding(weights))
     solved, failed = is_solved(surface, weights, loss), ~jnp.isfinite(loss + fall)
     outcome = jnp.where(moving, Outcome.MOVING, Outcome.PLATEAU)

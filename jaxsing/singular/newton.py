@@ -94,7 +94,7 @@ def newton_step(
     surface = setting.surface
     loss, gradient, hessian = surface.expand(weights)
     scale, size = natural_scale(surface, weights), surface.size(weights)
-    hessian = restrain(hessian, setting.ties, 1 + size**2)
+    hessian = restrain(hessian, setting.ties, size)
     hessian = skip_unless(held != 0, lambda matrix: _hold_gaps(matrix, close, held), hessian)
     hessian = skip_unless(
         setting.outside != 0,

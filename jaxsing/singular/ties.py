@@ -82,17 +82,22 @@ def enforce(ties: Ties, weights: Weights) -> Weights:
     return skip_unless(is_tied(ties), copy_leaders, weights)
 
 
-def restrain(hessian: Matrix, ties: Ties, stiffness: PerLane) -> Matrix:
-    """Add `stiffness`, or more, to every direction that breaks a tie, and nothing to the rest.
+def breach_penalty(ties: Ties) -> Matrix:
+    """A matrix that is at least 1 in every direction that breaks a tie, and 0 in the rest."""
+    leader, sign = jnp.abs(flat(ties)), jnp.sign(flat(ties))
+    grouped = leader[:, None] == leader[None]
+    members = stored(grouped.sum(1))
+    laplacian = identity(len(sign), sign.ndim - 1) * members[None] - sign[:, None] * sign[None]
+    return jnp.where(grouped, laplacian, 0.0)
 
-    That hides the unstable directions that a symmetric start can never take.
+
+def restrain(hessian: Matrix, ties: Ties, size: PerLane) -> Matrix:
+    """Hide the unstable directions that a symmetric start can never take.
+
+    `size` is that of `Surface.size`. No curvature exceeds 1 + size².
     """
 
-    def add_laplacian(hessian: Matrix) -> Matrix:
-        leader, sign = jnp.abs(flat(ties)), jnp.sign(flat(ties))
-        grouped = leader[:, None] == leader[None]
-        members = stored(grouped.sum(1))
-        laplacian = identity(len(sign), sign.ndim - 1) * members[None] - sign[:, None] * sign[None]
-        return hessian + jnp.where(grouped, stiffness[None, None] * laplacian, 0.0)
+    def stiffen(hessian: Matrix) -> Matrix:
+        return hessian + (1 + size**2)[None, None] * breach_penalty(ties)
 
-    return stored(skip_unless(is_tied(ties), add_laplacian, hessian))
+    return stored(skip_unless(is_tied(ties), stiffen, hessian))

@@ -94,6 +94,8 @@ def test_gradients_match_finite_differences_even_at_a_symmetric_start(teacher):
         return js.flow(start, target, vector[8], rate=vector[9], tol=1e-11).final.inner[0, 1]
 
     slope = jax.jit(jax.grad(final_weight))
+    at_once = slope(np.array([*js.flatten(TABLE_2), 0.5, 0.3, 0.0, 1.0]))
+    assert at_once[8] == pytest.approx(float(-js.gradient(TABLE_2, teacher).inner[0, 1]))
     for start in [js.flatten(TABLE_2), [0.3, 0.1, 0.4, 0.3, 0.1, 0.4]]:
         point = np.array([*start, 0.5, 0.3, 30.0, 1.0])
         differences = [final_weight(point + d) - final_weight(point - d) for d in 1e-4 * np.eye(10)]
@@ -129,6 +131,10 @@ def test_a_run_that_stops_early_says_so(teacher):
         ({"rate": (0, 0)}, "rate must be above 0"),
         ({"rate": [1, 0]}, "rate must be"),
         ({"rule": "adam"}, "rule must be one of"),
+        ({"rule": ["bpwa"]}, "rule must be one of"),
+        ({"rule": "bpwa", "rate": (1, 0)}, "takes one rate"),
+        ({"rule": "natural", "damping": 0}, "damping must be at least"),
+        ({"damping": 1e-3}, "damping is a setting of rule='natural'"),
         ({"target_loss": 0}, "target_loss must be at least"),
         ({"max_steps": 1.5}, "max_steps must be a whole number"),
         ({"solver": "Tsit5"}, "solver must be a diffrax solver"),

@@ -142,14 +142,9 @@ def test_bad_teachers_are_refused(teacher, other, message):
 
 
 def test_fisher_matches_quadrature_of_the_network():
-    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
-    x = np.stack(np.meshgrid(nodes, nodes), axis=-1).reshape(-1, 2)
-    weights = np.outer(weights, weights).ravel() / (2 * np.pi)
     students = js.random_starts(2, 3, 2, seed=3)
-    slopes = jax.jit(jax.jacfwd(lambda vector: js.unflatten(vector, like=students[0])(x)))
-    for vector, fisher in zip(js.flatten(students), js.fisher(students), strict=True):
-        slope = np.asarray(slopes(vector))
-        np.testing.assert_allclose(fisher, slope.T @ (weights[:, None] * slope), atol=1e-12)
+    expected = [reference.fisher(student) for student in rows(students)]
+    np.testing.assert_allclose(js.fisher(students), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
