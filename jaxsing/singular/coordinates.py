@@ -1,0 +1,216 @@
+"""The singular coordinates of users' networks."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.surface import Surface
+from jaxsing.network.checks import check_range, is_traced, real_array
+from jaxsing.network.memory import require_memory
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows, to_rows
+from jaxsing.singular.chart import Chart, Components, descend
+from jaxsing.singular.expansion import error_moments, expanded_force, expanded_output
+from jaxsing.singular.labels import Singularity
+from jaxsing.singular.pairs import choose_pair
+
+
+class Coordinates(Components):
+    """ξ = (v, w, u, z) for one pair of units, with the leading axes of a batch. See `coordinates`.
+
+    Attributes:
+        v, w: The inner and output weights of the one unit that the pair is at u = 0.
+        u: The gap between the two units.
+        z: How they share w. At z = 1 the first has none of it, and at z = −1 the second.
+        others: A row (Jᵢ, wᵢ) for each unit outside the pair.
+    """
+
+    chart: Chart = eqx.field(static=True)
+
+    @property
+    def pair(self) -> tuple[int, int]:
+        """The two units, counted from 1."""
+        return self.chart.pair
+
+    @property
+    def singularity(self) -> Singularity:
+        """`OPPOSITE` or `OVERLAP`."""
+        return self.chart.singularity
+
+    @property
+    def h(self) -> Float[Array, "*batch"]:
+        """‖u‖²/2."""
+        return _h(self.u)
+
+    @property
+    def exists(self) -> Bool[Array, "*batch"]:
+        """False where w = 0, or a weight of the pair is NaN. There v and z are NaN."""
+        return _exists(self)
+
+    @property
+    def student(self) -> MLP:
+        """The network with these coordinates: eqs. (29)–(32)."""
+        return from_rows(_weights(self))
+
+    @property
+    def T(self) -> Float[Array, "*batch p p"]:
+        """The Jacobian ∂ξ/∂θ of eq. (36). Rows follow `vector`, and columns `flatten`."""
+        size = (self.others.shape[-2] + 2) * self.others.shape[-1]
+        require_memory("T", 2 * 8 * math.prod(self.batch_shape) * size**2)
+        return _jacobian(self)
+
+    def replace(
+        self, *, v: Any = None, w: Any = None, u: Any = None, z: Any = None
+    ) -> "Coordinates":
+        """Change some coordinates. Leading axes of the new values broadcast into a batch."""
+        given = {"v": v, "w": w, "u": u, "z": z}
+        new = {name: value for name, value in given.items() if value is not None}
+        for name, value in new.items():
+            check_range(name, value)
+            new[name] = real_array(name, value)
+            if name in "vu" and new[name].shape[-1:] != self.u.shape[-1:]:
+                raise ValueError(
+                    f"{name} must have shape (..., {self.u.shape[-1]}), got {new[name].shape}"
+                )
+        if w is not None and not is_traced(w) and not np.all(w):
+            raise ValueError("w must not be 0, where the coordinates do not exist")
+        return _broadcast(dataclasses.replace(self, **new))
+
+    def force(self, teacher: MLP) -> Components:
+        """The exact l = −∂L/∂ξ: the paper's l_v, l_w, l_u and l_z."""
+        return _force(self, self._checked(teacher))
+
+    def velocity(self, teacher: MLP) -> Components:
+        """The exact dξ/dt = T Tᵀ l at η = 1: eqs. (35) and (37)–(40)."""
+        return _velocity(self, self._checked(teacher))
+
+    def expanded_force(self, teacher: MLP) -> Components:
+        """`force` by eqs. (41)–(44), with errors O(u²) in l_v and l_u and O(u³) in l_w and l_z."""
+        return _expanded_force(self, self._checked(teacher))
+
+    def expanded_output(self, x: Any) -> Float[Array, "..."]:
+        """The output by eq. (34): w φ(v·x) + w (1 − z²) (u·x)² φ″(v·x)/8, and the other units."""
+        x = real_array("x", x)
+        if x.shape[-1:] != self.u.shape[-1:]:
+            raise ValueError(f"x must have shape (..., {self.u.shape[-1]}), got {x.shape}")
+        return _expanded_output(self, x)
+
+    def _checked(self, teacher: MLP) -> MLP:
+        check_networks(self.student, teacher)
+        return teacher
+
+    def __repr__(self) -> str:
+        which = f"units {self.pair}, {self.singularity.name}"
+        if is_traced(self) or self.batch_shape:
+            return f"Coordinates({which}, batch {self.batch_shape})"
+        return (
+            f"Coordinates({which}: v = {show(self.v)}, w = {show(self.w)}, "
+            f"u = {show(self.u)}, z = {show(self.z)})"
+        )
+
+
+def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coordinates:
+    """Describe two units i and j by the one unit that they nearly are, and how they differ.
+
+    With s = −1 at the opposite singularity, as in eqs. (25)–(28), and s = 1 at the overlap:
+
+        v = (wᵢ Jᵢ + wⱼ Jⱼ)/w      w = wⱼ + s wᵢ      u = Jⱼ − s Jᵢ      z = (wⱼ − s wᵢ)/w
+
+    They do not exist where w = 0. For one known network that is an error. In a batch, or under
+    `jit`, `vmap` or `grad`, v and z are NaN there and `exists` is false.
+
+    Args:
+        student: A network of any width, or a batch such as `run.students`.
+        pair: (i, j), counted from 1. The default is the pair that comes closest, in any network
+            of the batch, relative to its length.
+        singularity: `"opposite"`, `"overlap"` or that `Singularity`. The default is the closer.
+
+    >>> import jaxsing as js
+    >>> js.coordinates(js.guo.table_1_start())
+    Coordinates(units (1, 2), OPPOSITE: v = (-0.5125, 0.4062), w = -0.96, u = (-0.1, 0.45), z = 1.25)
+    """
+    check_network("student", student, single=False)
+    one_known = not (student.batch_shape or is_traced(student))
+    if one_known:
+        check_range("student.inner", student.inner)
+        check_range("student.outer", student.outer)
+    xi = _forward(student, Chart(*choose_pair(student, pair, singularity)))
+    if one_known and not is_traced(xi) and not xi.exists:
+        i, j = xi.pair
+        sign = "−" if xi.singularity == Singularity.OPPOSITE else "+"
+        raise ValueError(
+            f"the coordinates of units {i} and {j} at the {xi.singularity.name.lower()} "
+            f"singularity do not exist here: v and z divide by w = w{j} {sign} w{i}, which is 0"
+        )
+    return xi
+
+
+def show(value: Any) -> str:
+    """A number or a vector to four digits, for a repr."""
+    entries = [f"{entry + 0:.4g}" for entry in np.ravel(value)]
+    if len(entries) > 6:
+        entries[3:-2] = ["..."]
+    return f"({', '.join(entries)})" if np.ndim(value) else entries[0]
+
+
+def over_batch(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function of one network or point, and map it over its first argument's batch."""
+
+    @eqx.filter_jit
+    @functools.wraps(function)
+    def evaluate(batch: Any, *shared: Any) -> Any:
+        if batch.batch_shape:
+            return jax.vmap(lambda member: evaluate(member, *shared))(batch)
+        return function(batch, *shared)
+
+    return evaluate
+
+
+@over_batch
+def _forward(student: MLP, chart: Chart) -> Coordinates:
+    xi = chart.forward(to_rows(student))
+    return Coordinates(xi.v, xi.w, xi.u, xi.z, xi.others, chart)
+
+
+@jax.jit
+def _broadcast(xi: Coordinates) -> Coordinates:
+    parts = [(xi.v, 1), (xi.w, 0), (xi.u, 1), (xi.z, 0), (xi.others, 2)]
+    batches = [part.shape[: part.ndim - own] for part, own in parts]
+    try:
+        batch = np.broadcast_shapes(*batches)
+    except ValueError:
+        raise ValueError(
+            f"the leading axes of v, w, u and z must broadcast, got {batches[:4]}"
+        ) from None
+    v, w, u, z, others = (
+        jnp.broadcast_to(part, batch + part.shape[part.ndim - own :]) for part, own in parts
+    )
+    return Coordinates(v, w, u, z, others, xi.chart)
+
+
+@over_batch
+def _force(xi: Coordinates, teacher: MLP) -> Components:
+    return xi.chart.pull_back(xi, -Surface(to_rows(teacher)).gradient(xi.chart.inverse(xi)))
+
+
+@over_batch
+def _expanded_force(xi: Coordinates, teacher: MLP) -> Components:
+    error = error_moments(xi.v, xi.chart.inverse(xi), to_rows(teacher))
+    return expanded_force(xi, error, _force(xi, teacher).others)
+
+
+_h = jax.jit(lambda u: (u**2).sum(-1) / 2)
+_exists = over_batch(lambda xi: jnp.isfinite(xi.z) & jnp.isfinite(xi.v).all())
+_weights = over_batch(lambda xi: xi.chart.inverse(xi))
+_jacobian = over_batch(lambda xi: xi.chart.jacobian(xi))
+_velocity = over_batch(lambda xi, teacher: descend(xi, _force(xi, teacher)))
+_expanded_output = over_batch(expanded_output)
