@@ -15,12 +15,13 @@ from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
 from jaxsing.network.symmetry import fingerprint
-from jaxsing.singular.coordinates import over_batch
+from jaxsing.singular.batches import over_batch
 from jaxsing.singular.critical import settle
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.line import SingularLine, line_through
 from jaxsing.singular.pairs import checked_singularity, checked_unit
 
+_FAINTEST = 1e-24  # A smaller output would need a rate beyond the limit of `sweep`.
 _SAME_LOSS = 1e-7  # The relative difference within which starts count as reaching one loss.
 
 
@@ -91,7 +92,8 @@ def best_student(teacher: MLP, units: int, *, starts: int = 256, seed: int = 0) 
         raise ValueError("teacher computes zero, so there is nothing for a student to learn")
     students = _starts(active, units, whole_number("starts", starts), seed)
     # This rate makes the search the same for any scale of the teacher's output.
-    basins = sweep(students, teacher, rate=(np.abs(active[:, -1]).max() ** -2, 1.0))
+    scale = np.abs(active[:, -1]).max(initial=_FAINTEST)
+    basins = sweep(students, teacher, rate=(scale**-2, 1.0))
 
     winner, loss, reached = _lowest(basins)
     outcome = Outcome(basins.outcome[winner])
@@ -156,7 +158,7 @@ def _lowest(basins: Basins) -> tuple[int, float, int]:
     # The best evidence decides a tie, and then which run got furthest.
     winner = min(tied, key=lambda start: (basins.outcome[start], basins.loss[start]))
     same = np.abs(limits - limits[winner]) <= _SAME_LOSS * limits[winner] + 2 * rounding[winner]
-    return winner, float(limits[winner]), int(same.sum())
+    return int(winner), float(limits[winner]), int(same.sum())
 
 
 _rounding = over_batch(

@@ -1,12 +1,12 @@
 """Whether a reduced law's path moves as the full flow does."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxsing.singular.coordinates import show
 from jaxsing.singular.line import SingularLine
+from jaxsing.singular.text import show
 
 Series = Float[np.ndarray, " points"]
 Path = tuple[Float[np.ndarray, "points n"], Series]  # u and z.
@@ -34,7 +34,8 @@ class Comparison(NamedTuple):
         if self.holds is None:
             return "too small to measure"
         verdict = "holds" if self.holds else "fails"
-        return f"{verdict}, {show(self.reduced)} against the full flow's {show(self.full)}"
+        law = "no value" if np.isnan(self.reduced) else show(self.reduced)
+        return f"{verdict}, {law} against the full flow's {show(self.full)}"
 
 
 def compare(
@@ -45,7 +46,8 @@ def compare(
     begin = np.minimum(np.abs(t - (1 - _WINDOW) * t[end, None]).argmin(1), end - 1)
     # The first axis is the full flow, and then the law.
     size, z = np.linalg.norm([full[0], reduced[0]], axis=-1), np.array([full[1], reduced[1]])
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
+        pace = np.linalg.norm(reduced[0][end] @ line.H, axis=-1) / size[1, end]
         growth = np.log(size[:, end] / size[:, begin]) / (t[end] - t[begin])
         slope = (size[:, end] ** 2 - size[:, begin] ** 2) / 2 / (z[:, end] - z[:, begin])
 
@@ -54,19 +56,17 @@ def compare(
         # Motion that the law predicts and the flow lacks is a measurement too.
         return (seen[0] | seen[1]) & np.isfinite(values[0, end])
 
-    def judge(rates: np.ndarray, measurable: np.ndarray, scale: float, agrees: float) -> Comparison:
+    def judge(rates: np.ndarray, measurable: np.ndarray, scale: Any, agrees: float) -> Comparison:
         if not measurable.any():
             return Comparison(np.nan, np.nan, np.nan, None, (np.nan, np.nan))
         last = np.flatnonzero(measurable)[-1]
-        exact, law = rates[:, last]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            error = abs(law - exact) / max(abs(exact), _NEGLIGIBLE * scale)
+        with np.errstate(all="ignore"):
+            errors = np.abs(rates[1] - rates[0]) / np.fmax(np.abs(rates[0]), _NEGLIGIBLE * scale)
+        (exact, law), error = rates[:, last].tolist(), float(errors[last])
         window = float(t[begin[last]]), float(t[end[last]])
-        return Comparison(float(exact), float(law), float(error), bool(error <= agrees), window)
+        return Comparison(exact, law, error, error <= agrees, window)
 
-    u, length = reduced[0][0], np.sqrt(1 + line.v @ line.v)
-    pace = float(np.linalg.norm(line.H @ u) / np.linalg.norm(u))
     return (
-        judge(growth, moves(size, length), pace, _GROWTH_AGREES),
+        judge(growth, moves(size, np.sqrt(1 + line.v @ line.v)), pace, _GROWTH_AGREES),
         judge(slope, moves(z, 1 + abs(z[1, 0])), line.w**2, _SLOPE_AGREES),
     )

@@ -1,6 +1,7 @@
 """A reduced law beside a singular line, measured against the full flow."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from jaxsing.dynamics.comparison import TOL, Comparison, Series, compare
 from jaxsing.dynamics.flow import flow
 from jaxsing.dynamics.problem import checked_time
 from jaxsing.dynamics.run import Run
-from jaxsing.network.checks import is_traced
-from jaxsing.singular.coordinates import Coordinates, coordinates, show
+from jaxsing.network.checks import check_range, is_traced
+from jaxsing.singular.coordinates import Coordinates, coordinates
 from jaxsing.singular.laws import Law, checked_law
 from jaxsing.singular.line import SingularLine
+from jaxsing.singular.text import show
 
-_ESCAPED = 1e6  # A law is followed until u or z has grown this far. The paper's can blow up.
+_ESCAPED = 1e6  # A law is followed until u or z is this large. The paper's can blow up.
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +27,7 @@ class ReducedRun:
 
     Attributes:
         t: The saved times, which are those of `run`.
-        u, z: The law's path. It is NaN once either has grown a millionfold past 1.
+        u, z: The law's path. It is NaN once either has passed 1e6.
         growth_rate: d log‖u‖/dt in both. It holds within 5%.
         dh_dz: dh/dz in both. It holds within 10%.
         full: The full flow's coordinates at those times.
@@ -95,6 +97,8 @@ def reduced_flow(
     if start.batch_shape:
         raise ValueError(f"z and u must be one start, got a batch of shape {start.batch_shape}")
     z, u = float(start.z), np.asarray(start.u)
+    check_range("|z|", abs(z), at_most=_ESCAPED / 10)
+    check_range("‖u‖", math.hypot(*u), at_most=_ESCAPED / 10)
     if not u.any():
         raise ValueError("u must not be 0: a student on the line does not move")
     if not line.eigenvalues.any():
@@ -129,16 +133,17 @@ def _follow(
         return [law.growth(z), -law.drift(z) * (rates @ parts**2) / line.w**2]
 
     def room(_: float, state: np.ndarray) -> float:
-        parts, now = point(state)
-        return _ESCAPED - max(np.abs(parts).max() / (1 + np.abs(u).max()), abs(now) / (1 + abs(z)))
+        parts, z = point(state)
+        return _ESCAPED - max(np.linalg.norm(parts), abs(z))
 
     room.terminal = True  # type: ignore[attr-defined]
     times = t * fastest
-    with np.errstate(over="ignore", invalid="ignore"):  # A trial step may overshoot.
+    with np.errstate(all="ignore"):  # A trial step may overshoot.
         solution = scipy.integrate.solve_ivp(
-            field, (0, times[-1]), [0.0, 0.0], "LSODA", times, events=room, rtol=1e-11, atol=1e-15
+            field, (0, times[-1]), [0.0, 0.0], "DOP853", times, events=room, rtol=1e-11, atol=1e-15
         )
     states = np.full((2, len(t)), np.nan)
     states[:, : len(solution.t)] = solution.y
+    states[:, 0] = 0
     parts, shares = point(states)
     return parts @ line.directions, shares

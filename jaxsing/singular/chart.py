@@ -11,8 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.landscape.surface import Weights
+from jaxsing.network.checks import is_traced
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.pairs import SIGNS
+from jaxsing.singular.text import show
 
 # A w below this share of |wᵢ| + |wⱼ| is rounding error, and so would be all of v and z.
 _CANCELLED = 4 * np.finfo(np.float64).eps
@@ -39,6 +41,14 @@ class Components(eqx.Module):
     def vector(self) -> Float[Array, "*batch p"]:
         """All in one vector: v, w, u, z, and then the other units."""
         return _vector(self)
+
+    def __repr__(self) -> str:
+        return f"Components({self._values()})"
+
+    def _values(self) -> str:
+        if self.batch_shape or is_traced(self):
+            return f"batch {self.batch_shape}"
+        return ", ".join(f"{name} = {show(getattr(self, name))}" for name in "vwuz")
 
 
 @eqx.filter_jit

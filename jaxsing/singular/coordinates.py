@@ -1,9 +1,7 @@
 """The singular coordinates of users' networks."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -18,6 +16,7 @@ from jaxsing.network.checks import check_range, is_traced, real_array
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
+from jaxsing.singular.batches import over_batch
 from jaxsing.singular.chart import Chart, Components, descend
 from jaxsing.singular.expansion import error_moments, expanded_force, expanded_output
 from jaxsing.singular.labels import Singularity
@@ -109,13 +108,7 @@ class Coordinates(Components):
         return teacher
 
     def __repr__(self) -> str:
-        which = f"units {self.pair}, {self.singularity.name}"
-        if is_traced(self) or self.batch_shape:
-            return f"Coordinates({which}, batch {self.batch_shape})"
-        return (
-            f"Coordinates({which}: v = {show(self.v)}, w = {show(self.w)}, "
-            f"u = {show(self.u)}, z = {show(self.z)})"
-        )
+        return f"Coordinates(units {self.pair}, {self.singularity.name}: {self._values()})"
 
 
 def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coordinates:
@@ -135,8 +128,8 @@ def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coor
         singularity: `"opposite"`, `"overlap"` or that `Singularity`. The default is the closer.
 
     >>> import jaxsing as js
-    >>> js.coordinates(js.guo.table_1_start())
-    Coordinates(units (1, 2), OPPOSITE: v = (-0.5125, 0.4062), w = -0.96, u = (-0.1, 0.45), z = 1.25)
+    >>> js.coordinates(js.MLP([[0.5, 0.1], [-0.4, -0.1]], [-0.2, 0.6]))
+    Coordinates(units (1, 2), OPPOSITE: v = (-0.425, -0.1), w = 0.8, u = (0.1, 0), z = 0.5)
     """
     check_network("student", student, single=False)
     one_known = not (student.batch_shape or is_traced(student))
@@ -152,27 +145,6 @@ def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coor
             f"singularity do not exist here: v and z divide by w = w{j} {sign} w{i}, which is 0"
         )
     return xi
-
-
-def show(value: Any) -> str:
-    """A number or a vector to four digits, for a repr."""
-    entries = [f"{entry + 0:.4g}" for entry in np.ravel(value)]
-    if len(entries) > 6:
-        entries[3:-2] = ["..."]
-    return f"({', '.join(entries)})" if np.ndim(value) else entries[0]
-
-
-def over_batch(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function of one network or point, and map it over its first argument's batch."""
-
-    @eqx.filter_jit
-    @functools.wraps(function)
-    def evaluate(batch: Any, *shared: Any) -> Any:
-        if batch.batch_shape:
-            return jax.vmap(lambda member: evaluate(member, *shared))(batch)
-        return function(batch, *shared)
-
-    return evaluate
 
 
 @over_batch

@@ -12,7 +12,8 @@ from jaxsing.singular.newton import natural_scale
 Rows = Float[np.ndarray, "k n+1"]
 
 REACH = 0.1  # How far the student may be moved, in the units of `natural_scale`.
-_MOST_STEPS = 60  # Newton's method converges only linearly where the Hessian is singular.
+_STRIDE = 0.03  # The longest step.
+_MOST_STEPS = 200
 _CLEAR = 100  # A curvature must be this many roundings to be trusted with a step.
 
 
@@ -50,7 +51,10 @@ def settle(start: Rows, teacher: Rows) -> CriticalPoint | None:
             doubt = scale * (axes @ np.abs(inverse) * rounding).reshape(scale.shape)
             signs, least = np.sign(inverse), steepest
             best = CriticalPoint(weights, float(loss), float(rounding), signs, doubt)
-        weights = weights - scale * (axes @ (inverse * (slope @ axes))).reshape(scale.shape)
+        # Levenberg's damping. A soft direction is misjudged until the stiff ones have relaxed.
+        damping = np.linalg.norm(slope) / (2 * _STRIDE)
+        step = axes @ (inverse / (1 + (damping * inverse) ** 2) * (slope @ axes))
+        weights = weights - scale * step.reshape(scale.shape)
     return best
 
 

@@ -14,13 +14,14 @@ from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
 from jaxsing.singular.chart import Components
-from jaxsing.singular.coordinates import Coordinates, show
+from jaxsing.singular.coordinates import Coordinates
 from jaxsing.singular.critical import REACH, CriticalPoint, settle
 from jaxsing.singular.expansion import moments, splitting_matrix
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.laws import checked_law
 from jaxsing.singular.pairs import checked_singularity, checked_unit
 from jaxsing.singular.splitting import split_coordinates
+from jaxsing.singular.text import show
 
 _splitting_matrix, _moments = jax.jit(splitting_matrix), jax.jit(moments)
 
@@ -66,6 +67,7 @@ class SingularLine:
 
     def coordinates(self, z: Any, u: Any = 0.0) -> Coordinates:
         """The point ξ = (v*, w*, u, z)."""
+        check_range("z", z)
         if not is_traced(u):
             check_range("u", u)
             u = real_numbers("u", u)

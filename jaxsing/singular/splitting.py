@@ -5,10 +5,12 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxsing.landscape.exact import check_network
+from jaxsing.network.checks import check_range
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
+from jaxsing.singular.batches import over_batch
 from jaxsing.singular.chart import Chart
-from jaxsing.singular.coordinates import Coordinates, coordinates, over_batch
+from jaxsing.singular.coordinates import Coordinates, coordinates
 from jaxsing.singular.pairs import checked_singularity, checked_unit
 
 
@@ -25,6 +27,7 @@ def split(
     >>> print(wide.inner.tolist(), wide.outer)
     [[-0.3, 0.2], [0.3, -0.2]] [-0.2  0.6]
     """
+    check_range("z", z)
     return split_coordinates(student, unit, singularity).replace(z=z, u=u).student
 
 
