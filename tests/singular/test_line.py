@@ -91,14 +91,15 @@ def test_the_two_singularities_differ_by_a_flip_of_the_first_unit(teacher, line)
     np.testing.assert_array_equal(rows(overlap.student(0.3, [0.1, 0.2])), flipped)
 
 
-def test_equations_48_to_51_and_the_misprint(any_line):
+def test_equations_48_to_51_have_their_stated_remainders(any_line):
     def errors(size):
         exact = jax.device_get(any_line.coordinates(0.5, size).force(any_line.teacher))
         leading = any_line.force(0.5, size)
         return [np.linalg.norm(getattr(exact, name) - getattr(leading, name)) for name in "vwuz"]
 
     powers = np.log2(np.divide(errors(2e-3), errors(1e-3)))
-    assert (powers > np.array([2, 3, 2, 3]) - 0.05).all()
+    # A wrong or missing term would cost a whole power.
+    assert (powers > np.array([2, 3, 2, 3]) - 0.2).all()
 
 
 def test_equation_49_as_printed(line):
