@@ -25,3 +25,13 @@ from .singular.labels import Outcome as Outcome
 from .singular.labels import Singularity as Singularity
 
 __version__: str
+from .basins.best import BestStudent as BestStudent
+from .basins.best import best_student as best_student
+from .basins.best import singular_line as singular_line
+from .dynamics.reduction import ReducedRun as ReducedRun
+from .dynamics.reduction import reduced_flow as reduced_flow
+from .singular.coordinates import Coordinates as Coordinates
+from .singular.coordinates import coordinates as coordinates
+from .singular.line import SingularLine as SingularLine
+from .singular.splitting import merge as merge
+from .singular.splitting import split as split
