@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsing.basins.programs import Programs, take
+from jaxsing.basins.programs import Programs, fetch, take
 from jaxsing.dynamics.problem import LATEST_TIME, Problem, State, overrule
 from jaxsing.singular.diagnosis import Diagnosis
 from jaxsing.singular.labels import Outcome
@@ -39,15 +39,20 @@ def find_fates(
     until = first_look / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
     shared = (problem, np.float64(max_steps), np.bool_(to_fate))
 
-    def leg(state: State) -> Any:
-        state = programs.advance(shared, state)
-        verdict, hitting_time = programs.judge(problem, state)
-        resting = np.flatnonzero(verdict.outcome == Outcome.PLATEAU)
-        if len(resting):
-            _write(verdict, resting, programs.identify(problem, take((state, verdict), resting)))
+    def leg(queue: State, count: int) -> Fates:
+        queue = programs.advance(shared, queue, count)
+        state, (verdict, hitting_time) = fetch(
+            (queue, programs.judge(problem, queue, count)), count
+        )
+        resting, identify = np.flatnonzero(verdict.outcome == Outcome.PLATEAU), programs.identify
+        for first in range(0, len(resting), identify.capacity):
+            some = resting[first : first + identify.capacity]
+            found = identify(problem, identify.fill(take((state, verdict), some)), len(some))
+            _write(verdict, some, fetch(found, len(some)))
         return Fates(state, verdict, hitting_time)
 
-    fates = leg(programs.begin(problem, (weights, rates, until)))
+    starts = programs.begin.fill((weights, rates, until))
+    fates = leg(programs.begin(problem, starts, len(until)), len(until))
     state, verdict, _ = fates
     target = float(problem.target_loss)
     while to_fate:
@@ -59,7 +64,7 @@ def find_fates(
         if not len(unknown):
             break
         state.until[unknown] *= _BETWEEN_LOOKS
-        _write(fates, unknown, leg(take(state, unknown)))
+        _write(fates, unknown, leg(programs.advance.fill(take(state, unknown)), len(unknown)))
     at_rest_for_ever = (state.t >= LATEST_TIME) & (verdict.outcome == Outcome.PLATEAU)
     unfinished = ~(verdict.settled | at_rest_for_ever) if to_fate else state.t < state.until
     return fates._replace(verdict=verdict._replace(outcome=overrule(verdict, state, unfinished)))

@@ -1,4 +1,4 @@
-"""The four compiled programs of a sweep, callable on host arrays of any number of starts."""
+"""The four compiled programs of a sweep, and the queues of starts that they work on."""
 
 import functools
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from jaxsing.singular.diagnosis import Diagnosis, identify
 
 
 class Program(NamedTuple):
-    """`compiled(shared, queue, count)` works on the first `count` starts of a full queue.
+    """Works on the first `count` starts of a full queue.
 
     A queue is a tree of arrays with the starts on the last axis.
     """
@@ -28,23 +28,19 @@ class Program(NamedTuple):
     compiled: Callable[..., Any]
     capacity: int
 
-    def __call__(self, shared: Any, queue: Any) -> Any:
-        """Run on a queue of any length, and return NumPy arrays."""
-        parts = [
-            self._run(shared, take(queue, slice(first, first + self.capacity)))
-            for first in range(0, _length(queue), self.capacity)
-        ]
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=-1), *parts)
+    def fill(self, queue: Any) -> Any:
+        """Pad a queue of NumPy arrays to the capacity."""
 
-    def _run(self, shared: Any, queue: Any) -> Any:
         def pad(leaf: np.ndarray) -> np.ndarray:
             padded = np.zeros((*leaf.shape[:-1], self.capacity), leaf.dtype)
-            padded[..., :count] = leaf
+            padded[..., : leaf.shape[-1]] = leaf
             return padded
 
-        count = _length(queue)
-        results = self.compiled(shared, jax.tree.map(pad, queue), np.int64(count))
-        return jax.tree.map(lambda leaf: np.asarray(leaf)[..., :count], results)
+        return jax.tree.map(pad, queue)
+
+    def __call__(self, shared: Any, queue: Any, count: int) -> Any:
+        """Run. The result is a full queue, and stays on the device for the next program."""
+        return self.compiled(shared, queue, np.int64(count))
 
 
 class Programs(NamedTuple):
@@ -59,6 +55,11 @@ class Programs(NamedTuple):
 def take(queue: Any, index: Any) -> Any:
     """Some starts of a queue."""
     return jax.tree.map(lambda leaf: leaf[..., index], queue)
+
+
+def fetch(queue: Any, count: int) -> Any:
+    """The first `count` starts of a queue on the device, as NumPy arrays that can be changed."""
+    return jax.tree.map(lambda leaf: leaf[..., :count].copy(), jax.device_get(queue))
 
 
 def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) -> Programs:
@@ -100,7 +101,8 @@ def _identify_program(plan: Plan) -> Program:
         return identify(state.setting(problem), state.weights, verdict, plan.hardware.kernel)
 
     problem, *queue = _examples(plan)
-    return _compile(plan, _by_block(plan, on_block), problem, tuple(queue), plan.capacity // 8)
+    capacity = max(plan.lanes, plan.capacity // 8)  # Few runs are at rest.
+    return _compile(plan, _by_block(plan, on_block), problem, tuple(queue), capacity)
 
 
 @functools.lru_cache(maxsize=64)
@@ -108,14 +110,14 @@ def _advance_program(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | N
     problem, state, _ = _examples(plan)
     shared = (problem, np.float64(0), np.bool_(False))
     if stepping is None:
-        advance = functools.partial(engine.advance, plan, kind)
+        advance: Callable = functools.partial(engine.advance, plan, kind)
         return _compile(plan, advance, shared, state, plan.capacity, hot=True)
-    advance = functools.partial(_under_vmap, kind, *stepping)
-    return _compile(plan, advance, shared, state, plan.lanes, hot=True)
+    advance = _by_block(plan, functools.partial(_under_vmap, kind, *stepping))
+    return _compile(plan, advance, shared, state, plan.capacity, hot=True)
 
 
 def _under_vmap(
-    kind: type[Rule], solver: Any, max_steps: int, shared: tuple, block: State, count: Array
+    kind: type[Rule], solver: Any, max_steps: int, shared: tuple, block: State
 ) -> State:
     # Imported here because diffrax is slow to load, and the default sweep has no need of it.
     from jaxsing.dynamics.integrate import integrate
@@ -150,16 +152,16 @@ def _compile(
         return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
 
 
-def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[..., Any]:
+def _by_block(plan: Plan, function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     """Apply `function` to one block of lanes after another."""
 
-    def program(problem: Problem, queue: Any, count: Array) -> Any:
+    def program(shared: Any, queue: Any, count: Array) -> Any:
         @jax.jit  # So that it is traced once, and not again for its shapes.
         def on_block(first: Array) -> Any:
             def cut(leaf: Array) -> Array:
                 return jax.lax.dynamic_slice_in_dim(leaf, first, plan.lanes, -1)
 
-            return stored(function(problem, stored(jax.tree.map(cut, queue))))
+            return stored(function(shared, stored(jax.tree.map(cut, queue))))
 
         def fill(index: Array, results: Any) -> Any:
             def paste(whole: Array, part: Array) -> Array:
@@ -167,14 +169,11 @@ def _by_block(plan: Plan, function: Callable[[Problem, Any], Any]) -> Callable[.
 
             return jax.tree.map(paste, results, on_block(index * plan.lanes))
 
+        length = jax.tree.leaves(queue)[0].shape[-1]
         empty = jax.tree.map(
-            lambda part: jnp.zeros((*part.shape[:-1], _length(queue)), part.dtype),
+            lambda part: jnp.zeros((*part.shape[:-1], length), part.dtype),
             jax.eval_shape(on_block, count),
         )
         return jax.lax.fori_loop(0, (count + plan.lanes - 1) // plan.lanes, fill, empty)
 
     return program
-
-
-def _length(queue: Any) -> int:
-    return jax.tree.leaves(queue)[0].shape[-1]

@@ -84,7 +84,9 @@ def sweep(
 
         solver = checked_solver(solver)
     plan = make_plan(k, teacher.units, n)
-    workers = min(plan.hardware.workers, math.ceil(count / plan.lanes))
+    # Cores share even a small sweep. A GPU would only take its parts in turn.
+    least_share = plan.lanes if plan.hardware.on_cpu else plan.capacity
+    workers = min(plan.hardware.workers, math.ceil(count / least_share))
     per_start = 8 * k * (n + 1) + sum(np.dtype(dtype).itemsize for dtype in PER_START.values())
     require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
 

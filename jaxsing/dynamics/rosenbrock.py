@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.rules.base import Motion, Rule
-from jaxsing.landscape.lanes import put, shared, stored, total
+from jaxsing.landscape.lanes import put, repeat, shared, stored, total
 from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import enforce
 
@@ -49,7 +48,7 @@ def rosenbrock_step(rule: Rule, weights: Weights, length: PerLane) -> Step:
         return put(stages, here.solve(rule.motion(point).velocity + memory), row + 1)
 
     stages = put(jnp.zeros((_STAGES, *weights.shape)), here.solve(here.motion.velocity), 0)
-    stages = jax.lax.fori_loop(0, _STAGES - 1, next_stage, stages)
+    stages = repeat(_STAGES - 1, next_stage, stages)
     arrival = enforce(rule.ties, weights + combine(_A[-1], stages) + stages[-1])
     tame = here.grows_slower_than(per_time * _MOST_E_FOLDINGS)
     return Step(arrival, jnp.where(tame[None, None], stages[-1], jnp.inf), stages, here.motion)

@@ -4,7 +4,7 @@ LAPACK takes one matrix at a time, and at these sizes a call costs more than its
 This is block LU without pivoting, which is stable for the positive definite matrices whose
 solutions are used. A symmetric matrix takes half the work, and its pivots say whether it is one.
 The loops run over square tiles, so the work stays in cache and the compiled code does not grow
-with the matrix.
+with the matrix. A GPU would wait on the host in those loops, so there the matrix is inverted.
 """
 
 import math
@@ -14,14 +14,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.lanes import flat, identity, put, shared, stored, total
+from jaxsing.landscape.lanes import flat, identity, is_for_gpu, put, stored
 from jaxsing.landscape.surface import Mask, Matrix, Weights
+from jaxsing.landscape.tiles import Tile, at, invert, invert_by_tiles, product
 
 _WHOLE = 8  # A matrix up to this size is one tile, so that each solve is one product.
 _LANE_TILE = 4  # Otherwise, the largest side of a tile: three of them fit the nearest cache.
 _LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead.
-
-Tile = Float[Array, "b b *lanes"]
 
 
 class Factors(NamedTuple):
@@ -39,20 +38,20 @@ class Factors(NamedTuple):
 
         def forward(i: Array, parts: Array) -> Array:
             def subtract(j: Array, part: Array) -> Array:
-                return part - _product(_at(self.tiles, j, i), _at(parts, j))
+                return part - product(at(self.tiles, j, i), at(parts, j))
 
-            return put(parts, jax.lax.fori_loop(0, i, subtract, _at(parts, i)), i)
+            return put(parts, jax.lax.fori_loop(0, i, subtract, at(parts, i)), i)
 
         def backward(done: Array, parts: Array) -> Array:
             def subtract(j: Array, part: Array) -> Array:
-                return part - _product(_at(self.tiles, j, i).swapaxes(0, 1), _at(parts, j))
+                return part - product(at(self.tiles, j, i).swapaxes(0, 1), at(parts, j))
 
             i = count - 1 - done
-            part = jax.lax.fori_loop(i + 1, count, subtract, _at(parts, i))
-            return put(parts, _product(_at(self.tiles, i, i), part), i)
+            part = jax.lax.fori_loop(i + 1, count, subtract, at(parts, i))
+            return put(parts, product(at(self.tiles, i, i), part), i)
 
         if count == 1:
-            return _product(self.tiles[0, 0], parts[0]).reshape(right.shape)
+            return product(self.tiles[0, 0], parts[0])[:size].reshape(right.shape)
         parts = jax.lax.fori_loop(0, count, backward, jax.lax.fori_loop(1, count, forward, parts))
         return flat(parts)[:size].reshape(right.shape)
 
@@ -65,32 +64,33 @@ def factorise(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) -> F
     size, _, *lanes = matrix.shape
     count, side = _tiling(size, math.prod(lanes))
     padding, no_padding = [(0, count * side - size)], [(0, 0)] * len(lanes)
-    matrix = jnp.pad(matrix, padding * 2 + no_padding).reshape(count, side, count, side, *lanes)
+    matrix = jnp.pad(matrix, padding * 2 + no_padding)
     diagonal = jnp.pad(flat(diagonal), padding + no_padding, constant_values=1)
 
     def transposed(tile: Tile) -> Tile:
         return tile if symmetric else stored(tile.swapaxes(0, 1))
 
-    if count == 1:
-        inverse, positive = _invert(_add_diagonal(matrix[0, :, 0], diagonal), symmetric)
+    if count == 1 or is_for_gpu():
+        inverse, positive = invert_by_tiles(_add_diagonal(matrix, diagonal), side, symmetric)
         return Factors(transposed(inverse)[None, None], positive)
+    matrix = matrix.reshape(count, side, count, side, *lanes)
     matrix, diagonal = stored((matrix, diagonal.reshape(count, side, *lanes)))
 
     def reduced(tiles: Array, i: Array, j: Array) -> Tile:
         def subtract(above: Array, tile: Tile) -> Tile:
-            return tile - _product(_at(tiles, above, i), _at(tiles, j, above))
+            return tile - product(at(tiles, above, i), at(tiles, j, above))
 
-        tile = _at(matrix, i, slice(None), j)
-        tile = _add_diagonal(tile, jnp.where(i == j, _at(diagonal, i), 0.0))
+        tile = at(matrix, i, slice(None), j)
+        tile = _add_diagonal(tile, jnp.where(i == j, at(diagonal, i), 0.0))
         return jax.lax.fori_loop(0, jnp.minimum(i, j), subtract, tile)
 
     def eliminate(i: Array, factors: Factors) -> Factors:
         def fill(j: Array, tiles: Array) -> Array:
             row = reduced(tiles, i, j)
             column = row if symmetric else transposed(reduced(tiles, j, i))
-            return put(put(tiles, row, j, i), _product(inverse, column), i, j)
+            return put(put(tiles, row, j, i), product(inverse, column), i, j)
 
-        inverse, positive = _invert(reduced(factors.tiles, i, i), symmetric)
+        inverse, positive = invert(reduced(factors.tiles, i, i), symmetric)
         tiles = jax.lax.fori_loop(i + 1, count, fill, put(factors.tiles, transposed(inverse), i, i))
         return Factors(tiles, factors.positive & positive)
 
@@ -114,6 +114,8 @@ def is_positive(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) ->
 def _tiling(size: int, lanes: int) -> tuple[int, int]:
     """The number of tiles along an edge, and their side. Padding costs a copy, so avoid it."""
     largest = _LANE_TILE if lanes > 1 and size > _WHOLE else _LONE_TILE
+    if is_for_gpu():
+        largest = _WHOLE
     fewest = math.ceil(size / largest)
     count = next((c for c in range(fewest, 2 * fewest) if size % c == 0), fewest)
     return count, math.ceil(size / count)
@@ -122,35 +124,3 @@ def _tiling(size: int, lanes: int) -> tuple[int, int]:
 def _add_diagonal(tile: Tile, diagonal: Float[Array, "b *lanes"]) -> Tile:
     on_diagonal = identity(len(tile), tile.ndim - 2) > 0
     return tile + jnp.where(on_diagonal, diagonal[None], 0.0)
-
-
-def _invert(tile: Tile, symmetric: bool) -> tuple[Tile, Mask]:
-    """Gauss–Jordan elimination in the form known as the sweep operator."""
-    side, lane_axes = len(tile), tile.ndim - 2
-
-    def eliminate(index: Array, carry: tuple[Tile, Mask]) -> tuple[Tile, Mask]:
-        tile, positive = carry
-        here = shared(jnp.arange(side) == index, lane_axes)
-        pivot = stored(_at(tile, index, index))
-        row = stored(jnp.where(here, -1.0, _at(tile, index)))
-        column = row if symmetric else stored(jnp.where(here, -1.0, _at(tile, slice(None), index)))
-        scaled = stored(row * stored(1 / pivot)[None])
-        rest = jnp.where(here[:, None] | here[None], 0.0, tile)
-        return rest - column[:, None] * scaled[None], positive & (pivot > 0)
-
-    start = (tile, jnp.ones(tile.shape[2:], bool))
-    swept, positive = jax.lax.fori_loop(0, side, eliminate, start)
-    return stored(-swept), positive
-
-
-def _product(
-    left: Float[Array, "b a *lanes"], right: Float[Array, "b c *lanes"]
-) -> Float[Array, "a c *lanes"]:
-    """leftᵀ right. A batched matrix product would move the lanes to the front and back."""
-    if len(left) > _WHOLE:
-        return jnp.einsum("ba...,bc...->ac...", left, right)
-    return total(left[:, :, None] * right[:, None], 0)
-
-
-def _at(array: Array, *index: Array | slice) -> Array:
-    return array.at[index].get(wrap_negative_indices=False)

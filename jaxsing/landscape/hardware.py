@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
-from jaxsing.landscape.lanes import single_kernel
+from jaxsing.landscape.lanes import for_gpu, single_kernel
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -26,7 +26,7 @@ class Hardware(NamedTuple):
 
     def kernel(self, function: Callable[..., T]) -> Callable[..., T]:
         """Compile the work on one block in the way that suits the device."""
-        return single_kernel(function) if self.on_cpu else function
+        return single_kernel(function) if self.on_cpu else for_gpu(function)
 
     @contextlib.contextmanager
     def context(self) -> Iterator[None]:
@@ -48,9 +48,9 @@ class Hardware(NamedTuple):
 
     @property
     def workers(self) -> int:
-        """One thread for each core, or two for a GPU so that it has work while the host sorts."""
+        """One thread for each core, or a few for a GPU, to keep it busy while the host sorts."""
         if not self.on_cpu:
-            return 2
+            return 4
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1

@@ -20,6 +20,7 @@ from jaxtyping import Array, Float
 T = TypeVar("T")
 
 _in_single_kernel = contextvars.ContextVar("in_single_kernel", default=False)
+_on_gpu = contextvars.ContextVar("on_gpu", default=False)
 
 
 def shared(array: Any, lane_axes: int) -> Array:
@@ -38,7 +39,9 @@ def total(terms: Array, axis: int) -> Array:
     The lanes vectorise only if theirs is the innermost loop, so sums are written out,
     except those that the compiler unrolls itself and those too long to compile quickly.
     """
-    if not (_in_single_kernel.get() and terms.shape[-1] > 1 and 8 < terms.shape[axis] <= 48):
+    count = terms.shape[axis]
+    for_cpu = _in_single_kernel.get() and terms.shape[-1] > 1 and 8 < count <= 48
+    if not (for_cpu or (_on_gpu.get() and count <= 16)):
         return terms.sum(axis)
     return functools.reduce(operator.add, jnp.unstack(terms, axis=axis))
 
@@ -91,12 +94,37 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
+def for_gpu(function: Callable[..., T]) -> Callable[..., T]:
+    """Trace `function` as straight code with no barriers, which a GPU runs in few kernels."""
+
+    def call(*args: Any) -> T:
+        token = _on_gpu.set(True)
+        try:
+            return function(*args)
+        finally:
+            _on_gpu.reset(token)
+
+    return call
+
+
+def is_for_gpu() -> bool:
+    """Whether this code is being traced by `for_gpu`."""
+    return _on_gpu.get()
+
+
+def repeat(count: int, body: Callable[[Any, T], T], value: T) -> T:
+    """A short loop. On a GPU it is written out, so that its turns can fuse."""
+    if _on_gpu.get():
+        return functools.reduce(lambda value, turn: body(turn, value), range(count), value)
+    return jax.lax.fori_loop(0, count, body, value)
+
+
 def stored(value: T) -> T:
     """Compute `value` once and keep it, where XLA would recompute it for each use."""
     if _in_single_kernel.get():
         # JAX 0.10 drops barriers on the CPU before it fuses, but it respects calls.
         return _keep_call(_unchanged(value))
-    return jax.lax.optimization_barrier(value)
+    return value if _on_gpu.get() else jax.lax.optimization_barrier(value)
 
 
 def skip_unless(needed: Array, change: Callable[[T], T], value: T) -> T:

@@ -3,10 +3,23 @@ import numpy as np
 import pytest
 
 from jaxsing.landscape.factor import factorise, is_positive
+from jaxsing.landscape.lanes import for_gpu
+
+LAYOUTS = pytest.mark.parametrize(
+    ("size", "lanes", "layout"),
+    [
+        (6, 5, jax.jit),
+        (20, 5, jax.jit),
+        (23, 5, jax.jit),
+        (53, 1, jax.jit),
+        (23, 5, lambda run: jax.jit(for_gpu(run))),
+        (53, 2, lambda run: jax.jit(for_gpu(run))),
+    ],
+)
 
 
-@pytest.mark.parametrize(("size", "lanes"), [(6, 5), (20, 5), (23, 5), (53, 1)])
-def test_solutions_and_definiteness_match_lapack(size, lanes):
+@LAYOUTS
+def test_solutions_and_definiteness_match_lapack(size, lanes, layout):
     generator = np.random.default_rng(size)
     matrix = generator.normal(size=(lanes, size, size))
     matrix += matrix.swapaxes(1, 2)
@@ -14,7 +27,7 @@ def test_solutions_and_definiteness_match_lapack(size, lanes):
     # The first unknown is taken out, and the rest is shifted to just either side of definite.
     least = np.linalg.eigvalsh(matrix[:, 1:, 1:])[:, 0]
 
-    @jax.jit
+    @layout
     def run(diagonal):
         factors = factorise(matrix.transpose(1, 2, 0), diagonal)
         return factors.solve(right), factors.positive, is_positive(matrix.T, diagonal)
@@ -30,12 +43,12 @@ def test_solutions_and_definiteness_match_lapack(size, lanes):
     assert not solution[0, 0].any()
 
 
-@pytest.mark.parametrize(("size", "lanes"), [(6, 5), (23, 5), (53, 1)])
-def test_matrices_that_are_not_symmetric(size, lanes):
+@LAYOUTS
+def test_matrices_that_are_not_symmetric(size, lanes, layout):
     generator = np.random.default_rng(size)
     matrix, right = generator.normal(size=(size, size, lanes)), np.ones((1, size, lanes))
 
-    @jax.jit
+    @layout
     def run(diagonal):
         factors = factorise(matrix, diagonal, symmetric=False)
         return factors.solve(right), is_positive(matrix, diagonal, symmetric=False)
