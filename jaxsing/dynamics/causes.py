@@ -1,0 +1,65 @@
+"""Which singular region, and which units, lie behind a stretch of a run."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsing.dynamics.trace import Trace, in_batches
+from jaxsing.landscape.surface import Surface
+from jaxsing.singular.distances import _unit_sizes, norms, separations, singularity
+from jaxsing.singular.labels import Singularity
+
+
+class Cause(NamedTuple):
+    """The fields of a `Plateau` that say what holds it."""
+
+    singularity: Singularity
+    pair: tuple[int, int] | None
+    unit: int | None
+
+
+def cause(stretch: Trace, slowest: float, teacher: Float[np.ndarray, "m n+1"]) -> Cause:
+    """The region that `stretch` is close to for longest, and its units nearest to `slowest`."""
+    codes, gaps, faintest = in_batches(lambda rows: _survey(rows, teacher), stretch.weights)
+    durations = np.gradient(stretch.t) if len(stretch.t) > 1 else np.ones(1)
+    time_near = np.bincount(codes, durations * (codes != Singularity.NONE))
+    kind = Singularity(int(time_near.argmax()))
+    index = np.where(codes == kind, np.abs(stretch.t - slowest), np.inf).argmin()
+    if kind == Singularity.ELIMINATION:
+        unit = int(faintest[index]) + 1
+        return Cause(kind, _closest_pair(gaps[index], unit), unit)
+    return Cause(kind, _closest_pair(gaps[index]), None)
+
+
+def pairs_with(
+    units: list[int], weights: Float[np.ndarray, "count k n+1"], teacher: Float[np.ndarray, "m n+1"]
+) -> list[tuple[int, int]]:
+    """Each of `units` with its nearest neighbour, in the network that goes with it."""
+    gaps = in_batches(lambda rows: _survey(rows, teacher), weights)[1]
+    return [pair for pair in map(_closest_pair, gaps, units) if pair]
+
+
+def _closest_pair(gaps: Float[np.ndarray, "k k"], unit: int | None = None) -> tuple[int, int] | None:
+    pairs = np.transpose(np.triu_indices(len(gaps), 1))
+    if unit is not None:
+        pairs = pairs[(pairs == unit - 1).any(1)]
+    if not len(pairs):
+        return None
+    first, second = pairs[gaps[*pairs.T].argmin()] + 1
+    return int(first), int(second)
+
+
+@jax.jit
+def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, Array, Array]:
+    """For each network: its singularity, the relative gap of each pair, and its faintest unit."""
+
+    def survey(weights: Array) -> tuple[Array, Array, Array]:
+        inner = weights[:, :-1]
+        lengths = norms(inner)[:, None] + norms(inner)[None]
+        gaps = jnp.where(lengths > 0, separations(inner, inner)[1] / lengths, 1.0)
+        return singularity(Surface(teacher), weights), gaps, _unit_sizes(weights).argmin()
+
+    return jax.vmap(survey)(batch)
