@@ -1,0 +1,90 @@
+"""Carry every run of `sgd` through the compiled loop, a block and a short stretch at a time."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxsing.dynamics.batches import Layout
+from jaxsing.dynamics.descent import Records, Task, programs
+from jaxsing.landscape.hardware import in_threads
+from jaxsing.network.memory import require_memory
+
+_STRETCH_SECONDS = 0.2  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
+_FIRST_STRETCH = 2**13  # Steps × samples × units.
+_MOST_BLOCKS = 16  # For each worker, that are under way at once.
+_WORKSPACE = 2**26  # Bytes for each worker's blocks, if it has more than one.
+
+
+class Starts(NamedTuple):
+    """What is particular to each run."""
+
+    weights: Float[np.ndarray, "runs k n+1"]
+    rates: Float[np.ndarray, "runs 2"]
+    seeds: Int[np.ndarray, " runs"]
+
+
+def train(
+    layout: Layout,
+    optimizer: Any,
+    task: Task,
+    starts: Starts,
+    progress: Callable[[int], Any] | None,
+) -> tuple[Records, Float[np.ndarray, " runs"]]:
+    """The records, with the runs first, and the step at which each run diverged."""
+    count, k, width = starts.weights.shape
+    lanes, stops, workers = math.prod(layout.lanes), np.asarray(task.stops), layout.hardware.workers
+    steps = int(stops[-1])
+    points = int(np.searchsorted(stops, steps)) + 1
+    workspace = layout.table_bytes + 8 * lanes * k * width * (3 * len(stops) + 8 * layout.tile)
+    at_once = workers * min(max(1, _WORKSPACE // workspace), _MOST_BLOCKS)
+    require_memory(
+        f"{points:,} records of {count:,} runs",
+        8 * count * points * (k * width + 4) + min(at_once, -(-count // lanes)) * workspace,
+    )
+    records = Records(*(np.empty((count, points, *row)) for row in [(k, width), (), ()]))  # type: ignore[arg-type]
+    diverged = np.empty(count)
+    begin, advance = programs(layout, optimizer)
+
+    def stretches(first: int) -> Iterator[int]:
+        """Run one block, and yield the steps that its runs took in each stretch."""
+        runs = min(lanes, count - first)
+        # Spare lanes repeat the last run.
+        chosen = np.minimum(first + np.arange(lanes), count - 1).reshape(layout.lanes)
+        inputs = (np.moveaxis(a[chosen], 0, -1) if layout.lanes else a[chosen] for a in starts)
+        block, state = begin(task, *inputs)
+        done, length = 0, max(1, _FIRST_STRETCH // (layout.batch * k))
+        while True:
+            until, clock = min(done + length, steps), time.perf_counter()
+            state = advance(task, block, state, np.int64(until))
+            if until == steps or np.isfinite(np.asarray(state.learner.diverged)).all():
+                break
+            factor = min(_STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9), 64)
+            yield (until - done) * runs
+            done, length = until, max(1, int(length * factor))
+        for whole, part in zip(records, state.records, strict=True):
+            whole[first : first + runs] = runs_first(part)[:runs, :points]
+        diverged[first : first + runs] = runs_first(state.learner.diverged)[:runs]
+        yield (steps - done) * runs
+
+    def runs_first(array: jax.Array) -> np.ndarray:
+        return np.moveaxis(np.asarray(array), -1, 0) if layout.lanes else np.asarray(array)[None]
+
+    def resume(job: Iterator[int]) -> tuple[Iterator[int], int | None]:
+        with layout.hardware.context():
+            return job, next(job, None)
+
+    firsts = range(0, count, lanes)
+    for wave in range(0, len(firsts), at_once):
+        jobs = [stretches(first) for first in firsts[wave : wave + at_once]]
+        while jobs:
+            for job, taken in in_threads(resume, iter(jobs.copy()), workers):
+                if taken is None:
+                    jobs.remove(job)
+                elif progress is not None:
+                    progress(taken)
+    return records, diverged

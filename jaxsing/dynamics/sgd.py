@@ -1,0 +1,201 @@
+"""Learning from samples: online, in mini-batches or on a whole set."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsing.dynamics.batches import make_layout
+from jaxsing.dynamics.blocks import Starts, train
+from jaxsing.dynamics.data import Arrays, Sampler, checked_arrays, checked_noise
+from jaxsing.dynamics.descent import Task
+from jaxsing.dynamics.problem import checked_rates
+from jaxsing.dynamics.schedule import count_steps, record_steps
+from jaxsing.dynamics.training import Training
+from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.hardware import find_hardware
+from jaxsing.network.checks import check_range, is_traced, whole_number
+from jaxsing.network.memory import require_memory
+from jaxsing.network.mlp import MLP
+
+_DEFAULT_RATE = 0.05  # That of the paper's online experiment.
+
+
+def sgd(
+    students: MLP,
+    teacher: MLP | None = None,
+    *,
+    steps: int | None = None,
+    epochs: int | None = None,
+    t_end: Any = None,
+    rate: Any = None,
+    optimizer: Any = None,
+    data: Any = None,
+    batch_size: int | str = 1,
+    shuffle: bool = False,
+    noise: Any = 0.0,
+    seed: Any = 0,
+    points: int = 200,
+    spacing: str = "log",
+    progress: Callable[[int], Any] | None = None,
+) -> Training:
+    """Learn by θ ← θ − η · mean of ∂l/∂θ over a batch: the paper's eqs. (9) and (12).
+
+    `students`, `rate` and `seed` broadcast against each other, with one run for each entry. It
+    uses every core, or the GPU if JAX has one.
+
+    Args:
+        students: The start, or many as one `MLP` with leading axes.
+        teacher: The network that labels the samples, and that the exact loss refers to. It may be
+            left out if `data` is arrays.
+        steps: The number of steps. Give this, `epochs` or `t_end`.
+        epochs: The number of passes over a fixed set.
+        t_end: The time to reach, where t = η · steps.
+        rate: η, by default 0.05. A tuple is `(inner, outer)`, so `(0.05, 0)` freezes the output
+            weights.
+        optimizer: A function from η to an optax optimiser, such as `optax.adam`. One that is
+            already built holds its own rate, and then t counts steps. The default is plain
+            gradient descent.
+        data: `None` for fresh samples, a number for a fixed set of that size for each seed, or
+            arrays `(x, y)`.
+        batch_size: The samples in a step, or `"all"` for the whole set.
+        shuffle: Whether each pass over a fixed set takes a new random order.
+        noise: The standard deviation of the noise that is added to the teacher's labels.
+        seed: A whole number, or an array or range of them. It fixes the samples and their order.
+        points: How many records to make, at most one for each step.
+        spacing: Whether they are even on a `"log"` or a `"linear"` time axis.
+        progress: Called with the steps taken since its last call, summed over the runs.
+
+    >>> import jaxsing as js
+    >>> start, teacher = js.guo.table_1_start(), js.guo.teacher()
+    >>> runs = js.sgd(start, teacher, data=15_000, epochs=200, noise=0.05, seed=range(20))
+    >>> runs.loss.shape, float(runs.t[-1]), bool((runs.loss[:, -1] < 2e-4).all())
+    ((20, 200), 150000.0, True)
+    """
+    if is_traced((students, teacher, steps, epochs, t_end, rate, data, noise, seed)):
+        raise TypeError("sgd cannot run under jit, vmap or grad; give it a batch of starts")
+    source, size = _checked_source(students, teacher, data, noise)
+    batch = _checked_batch(batch_size, size, shuffle)
+    timed = optimizer is None or callable(optimizer)
+    if not timed and rate is not None:
+        raise ValueError(
+            "rate cannot change an optimizer that is already built; "
+            "pass a function of the rate instead, as in optimizer=optax.adam"
+        )
+    default = _DEFAULT_RATE if timed else 1.0
+    rates = np.stack(np.broadcast_arrays(*checked_rates(default if rate is None else rate)), -1)
+    eta = rates.max(-1)
+    shape, starts = _checked_starts(students, rates, seed)
+
+    network = (students.units, students.inputs)
+    layout = make_layout(find_hardware(), network, math.prod(shape), batch, size, bool(shuffle))
+    steps = count_steps(steps, epochs, t_end, layout.epoch, batch, eta if timed else None)
+    stops = record_steps(steps, points, spacing)
+    if optimizer is not None:
+        # Imported here because optax is slow to load, and the default has no need of it.
+        from jaxsing.dynamics.optimizers import prepare
+
+        optimizer = prepare(optimizer, network, layout.lanes)
+    rows = None if teacher is None else _rows(teacher)
+    task = jax.device_put(Task(source, rows, _label_scale(source), stops))
+    records, diverged = train(layout, optimizer, task, starts, progress)
+
+    step = np.unique(stops)
+    weights, loss, errors = (np.asarray(part) for part in records)
+    broken = ~(np.isfinite(weights).all((2, 3)) & np.isfinite(loss))
+    diverged = np.minimum(diverged, np.where(broken, step, np.inf).min(1))
+    for part in (weights, loss, errors):
+        part[step >= diverged[:, None]] = np.nan
+    if teacher is None:
+        loss[:] = np.nan
+    errors /= np.maximum(np.diff(step, prepend=0), 1)
+    return Training(
+        step=step,
+        t=np.broadcast_to(eta, shape)[..., None] * step if np.ptp(eta) else eta.flat[0] * step,
+        loss=loss.reshape(*shape, -1),
+        diverged_at=np.asarray(eta * diverged.reshape(shape)),
+        seed=starts.seeds.reshape(shape),
+        teacher=teacher,
+        settings={
+            "steps": steps,
+            "data": size,
+            "batch_size": batch,
+            "shuffle": layout.shuffle,
+            "noise": float(noise),
+            "points": len(stops),
+            "spacing": spacing,
+        },
+        _weights=weights.reshape(*shape, *weights.shape[1:]),
+        _running_error=errors.reshape(*shape, -1) if size is None else None,
+        _arrays=source if isinstance(source, Arrays) else None,
+    )
+
+
+def _checked_source(
+    students: MLP, teacher: MLP | None, data: Any, noise: Any
+) -> tuple[Sampler | Arrays, int | None]:
+    """Where the samples come from, and how many there are unless they are fresh."""
+    noise = checked_noise(noise)
+    if teacher is None:
+        check_network("students", students, single=False)
+    else:
+        check_networks(students, teacher, "students")
+    if isinstance(data, tuple | list):
+        if np.asarray(noise):
+            raise ValueError("noise is added to a teacher's labels only; add it to your own y")
+        arrays = checked_arrays(data, students.inputs)
+        return arrays, len(arrays.y)
+    if teacher is None:
+        raise ValueError("sgd needs a teacher to draw samples from, or data=(x, y)")
+    if np.ndim(data):
+        raise ValueError(
+            f"data must be a count or a pair (x, y), got one array of {np.shape(data)}"
+        )
+    return Sampler(_rows(teacher), noise), None if data is None else whole_number("data", data)
+
+
+def _checked_batch(batch_size: Any, size: int | None, shuffle: bool) -> int:
+    whole_set = isinstance(batch_size, str) and batch_size == "all"
+    if size is None and (whole_set or shuffle):
+        name = "shuffle" if shuffle else 'batch_size="all"'
+        raise ValueError(f"{name} needs a fixed set; give data as a count or as (x, y)")
+    batch = whole_number("batch_size", size if whole_set else batch_size)
+    if size is not None and batch > size:
+        raise ValueError(f"batch_size must be at most the {size:,} samples in data, got {batch:,}")
+    return batch
+
+
+def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[int, ...], Starts]:
+    """The shape of the runs, and a row for each."""
+    seeds, weights = np.asarray(seed), _rows(students)
+    check_range("students", weights, at_least=-1e50, at_most=1e50)
+    shapes = {"students": students.batch_shape, "rate": rates.shape[:-1], "seed": seeds.shape}
+    for name, shape in shapes.items():
+        if 0 in shape:
+            raise ValueError(f"{name} is empty: it has shape {shape}")
+    if seeds.dtype.kind not in "iu" or seeds.min() < 0 or seeds.max() > 2**62:
+        raise ValueError(f"seed must hold whole numbers from 0 to 2**62, got {seed!r:.80}")
+    try:
+        shape = np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        raise ValueError(
+            f"the shapes of students, rate and seed must broadcast, got {list(shapes.values())}; "
+            "students[:, None] runs every start with every seed"
+        ) from None
+    count = math.prod(shape)
+    require_memory(f"{count:,} runs", 8 * count * (math.prod(weights.shape[-2:]) + 3))
+    parts = [(weights, weights.shape[-2:]), (rates, (2,)), (seeds.astype(np.int64), ())]
+    return shape, Starts(*(np.broadcast_to(a, shape + row).reshape(-1, *row) for a, row in parts))
+
+
+def _label_scale(source: Sampler | Arrays) -> np.float64:
+    if isinstance(source, Arrays):
+        return np.abs(np.asarray(source.y)).max()
+    return np.abs(source.teacher[:, -1]).sum() + np.float64(source.noise)
+
+
+def _rows(network: MLP) -> Any:
+    """`to_rows` on the host, where a new number of starts compiles nothing."""
+    return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], -1, dtype=float)

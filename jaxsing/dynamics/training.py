@@ -1,0 +1,135 @@
+"""The result of `sgd`."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxsing.dynamics.backprop import layers_of, output
+from jaxsing.dynamics.data import Arrays, samples
+from jaxsing.landscape.hardware import Hardware, find_hardware, in_threads
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Training:
+    """Runs on samples. Results are NumPy arrays, with the axes of the runs first and then time.
+
+    Indexing picks from the runs. A run's records are NaN from the step at which it diverged.
+
+    Attributes:
+        step: The numbers of steps after which a record was made, from 0 to the last.
+        t: η times `step`, which is the time of `flow`. It has the axes of the runs only if their
+            rates differ.
+        loss: The exact loss, as in `jaxsing.loss`. It is NaN if there is no teacher.
+        diverged_at: The time at which each run diverged, and `inf` if it did not.
+        seed: The seed of each run.
+        teacher: The network that was learned, or `None`.
+        settings: The other settings of `sgd`, with the defaults filled in.
+    """
+
+    step: Int[np.ndarray, " points"]
+    t: Float[np.ndarray, " points"] | Float[np.ndarray, "*runs points"]
+    loss: Float[np.ndarray, "*runs points"]
+    diverged_at: Float[np.ndarray, "*runs"]
+    seed: Int[np.ndarray, "*runs"]
+    teacher: MLP | None
+    settings: dict[str, Any]
+    _weights: Float[np.ndarray, "*runs points k n+1"]
+    _running_error: Float[np.ndarray, "*runs points"] | None  # On fresh samples.
+    _arrays: Arrays | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axes of the runs, which are `()` for one run."""
+        return self.loss.shape[:-1]
+
+    @property
+    def students(self) -> MLP:
+        """The recorded networks, as a batch of shape `(*runs, points)`."""
+        return from_rows(self._weights)
+
+    @property
+    def final(self) -> MLP:
+        """The networks after the last step."""
+        return from_rows(self._weights[..., -1, :, :])
+
+    @property
+    def diverged(self) -> Bool[np.ndarray, "*runs"]:
+        """Whether each run diverged."""
+        return np.isfinite(self.diverged_at)
+
+    @functools.cached_property
+    def training_error(self) -> Float[np.ndarray, "*runs points"]:
+        """Half the mean squared error on the whole fixed set, worked out on first use.
+
+        On fresh samples it is the mean over those met since the record before, each taken before
+        the step that learns it. At t = 0 it is the error on the first batch.
+        """
+        if self._running_error is not None:
+            return self._running_error
+        hardware, errors = find_hardware(), np.empty(self.loss.shape)
+
+        @functools.lru_cache(maxsize=hardware.workers)
+        def data_set(seed: int) -> Any:
+            assert self.teacher is not None
+            return samples(
+                self.teacher, self.settings["data"], noise=self.settings["noise"], seed=seed
+            )
+
+        def fill(run: tuple[int, ...]) -> None:
+            with hardware.context():
+                x, y = self._arrays or data_set(int(self.seed[run]))
+                # Unused records are padded on, so that a new number of steps compiles nothing.
+                weights = self._weights[run].take(range(self.settings["points"]), 0, mode="clip")
+                errors[run] = np.asarray(_set_errors(hardware)(weights, x, y))[: len(self.step)]
+
+        by_seed = sorted(np.ndindex(self.shape), key=self.seed.__getitem__)
+        list(in_threads(fill, iter(by_seed), hardware.workers))
+        return errors
+
+    def __getitem__(self, index: Any) -> "Training":
+        """Pick runs."""
+        chosen = np.arange(self.seed.size).reshape(self.shape)[index]
+
+        def pick(array: Any) -> Any:
+            return array.reshape(-1, *array.shape[len(self.shape) :])[chosen]
+
+        return dataclasses.replace(
+            self,
+            t=self.t if self.t.ndim == 1 else pick(self.t),
+            loss=pick(self.loss),
+            diverged_at=pick(self.diverged_at),
+            seed=pick(self.seed),
+            _weights=pick(self._weights),
+            _running_error=None if self._running_error is None else pick(self._running_error),
+        )
+
+    def __repr__(self) -> str:
+        facts = [f"{self.step[-1]:,} steps"]
+        if self.t.ndim == 1:
+            facts[0] += f" to t = {self.t[-1]:g}"
+        losses = self.loss[..., -1][~self.diverged]
+        if self.teacher is not None and losses.size:
+            facts.append(f"{'median ' if self.shape else ''}final loss {np.median(losses):.3g}")
+        if self.diverged.any():
+            count = f"{self.diverged.sum():,} diverged, the first" if self.shape else "diverged"
+            facts.append(f"{count} at t = {self.diverged_at.min():g}")
+        return f"Training({f'shape {self.shape}: ' if self.shape else ''}{', '.join(facts)})"
+
+
+@functools.cache
+def _set_errors(hardware: Hardware) -> Any:
+    def errors(weights: Float[Array, "points k n+1"], x: Array, y: Array) -> Array:
+        def error(rows: Array) -> Array:
+            return jnp.mean((output(layers_of(rows), columns) - y) ** 2) / 2
+
+        columns = x.T
+        return jax.lax.map(error, weights)
+
+    return jax.jit(hardware.kernel(errors), compiler_options=hardware.compiler_options())
