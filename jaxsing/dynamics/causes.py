@@ -17,21 +17,26 @@ class Cause(NamedTuple):
     """The fields of a `Plateau` that say what holds it."""
 
     singularity: Singularity
-    pair: tuple[int, int] | None
     unit: int | None
+    pair: tuple[int, int] | None = None
+    side: Singularity | None = None
+    gap: float | None = None
 
 
 def cause(stretch: Trace, slowest: float, teacher: Float[np.ndarray, "m n+1"]) -> Cause:
     """The region that `stretch` is close to for longest, and its units nearest to `slowest`."""
-    codes, gaps, faintest = in_batches(lambda rows: _survey(rows, teacher), stretch.weights)
+    codes, gaps, signs, faintest = in_batches(lambda rows: _survey(rows, teacher), stretch.weights)
     durations = np.gradient(stretch.t) if len(stretch.t) > 1 else np.ones(1)
     time_near = np.bincount(codes, durations * (codes != Singularity.NONE))
     kind = Singularity(int(time_near.argmax()))
     index = np.where(codes == kind, np.abs(stretch.t - slowest), np.inf).argmin()
-    if kind == Singularity.ELIMINATION:
-        unit = int(faintest[index]) + 1
-        return Cause(kind, _closest_pair(gaps[index], unit), unit)
-    return Cause(kind, _closest_pair(gaps[index]), None)
+    unit = int(faintest[index]) + 1 if kind == Singularity.ELIMINATION else None
+    if stretch.weights.shape[1] == 1:
+        return Cause(kind, unit)
+    pair = _closest_pair(gaps[index], unit)
+    entry = (index, pair[0] - 1, pair[1] - 1)
+    side = Singularity.OPPOSITE if signs[entry] < 0 else Singularity.OVERLAP
+    return Cause(kind, unit, pair, side, float(gaps[entry]))
 
 
 def pairs_with(
@@ -39,27 +44,26 @@ def pairs_with(
 ) -> list[tuple[int, int]]:
     """Each of `units` with its nearest neighbour, in the network that goes with it."""
     gaps = in_batches(lambda rows: _survey(rows, teacher), weights)[1]
-    return [pair for pair in map(_closest_pair, gaps, units) if pair]
+    return list(map(_closest_pair, gaps, units))
 
 
-def _closest_pair(gaps: Float[np.ndarray, "k k"], unit: int | None = None) -> tuple[int, int] | None:
+def _closest_pair(gaps: Float[np.ndarray, "k k"], unit: int | None) -> tuple[int, int]:
     pairs = np.transpose(np.triu_indices(len(gaps), 1))
     if unit is not None:
         pairs = pairs[(pairs == unit - 1).any(1)]
-    if not len(pairs):
-        return None
     first, second = pairs[gaps[*pairs.T].argmin()] + 1
     return int(first), int(second)
 
 
 @jax.jit
-def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, Array, Array]:
-    """For each network: its singularity, the relative gap of each pair, and its faintest unit."""
+def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, ...]:
+    """For each network: its singularity, each pair's gap and sign, and its faintest unit."""
 
-    def survey(weights: Array) -> tuple[Array, Array, Array]:
+    def survey(weights: Array) -> tuple[Array, ...]:
         inner = weights[:, :-1]
-        lengths = norms(inner)[:, None] + norms(inner)[None]
-        gaps = jnp.where(lengths > 0, separations(inner, inner)[1] / lengths, 1.0)
-        return singularity(Surface(teacher), weights), gaps, _unit_sizes(weights).argmin()
+        signs, distances = separations(inner, inner)
+        lengths = (norms(inner)[:, None] + norms(inner)[None]) / 2
+        gaps = distances / jnp.where(lengths > 0, lengths, 1.0)
+        return singularity(Surface(teacher), weights), gaps, signs, _unit_sizes(weights).argmin()
 
     return jax.vmap(survey)(batch)

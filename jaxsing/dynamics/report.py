@@ -19,9 +19,11 @@ class Plateau:
         left: Whether the run left the plateau. If not, `end` is only where the run stopped.
         loss: The loss where it falls slowest.
         singularity: The singular region that the plateau spends longest close to, if any.
-        pair: The two units that merge, counted from 1. At an elimination they are `unit` and its
+        unit: The unit that vanishes at an elimination, counted from 1, and otherwise `None`.
+        pair: The two units that merge. At an elimination they are `unit` and its
             nearest neighbour, and with no singularity the closest two. One unit has no pair.
-        unit: The unit that vanishes at an elimination, and otherwise `None`.
+        side: `OPPOSITE` or `OVERLAP`, whichever the pair is nearer to.
+        gap: How near: ‖Jᵢ ∓ Jⱼ‖ over their mean norm.
     """
 
     start: float
@@ -29,8 +31,10 @@ class Plateau:
     left: bool
     loss: float
     singularity: Singularity
-    pair: tuple[int, int] | None
     unit: int | None
+    pair: tuple[int, int] | None
+    side: Singularity | None
+    gap: float | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,16 +77,16 @@ class PlateauReport:
         plateaus = [
             [
                 str(number),
-                f"{plateau.start:.5g}",
-                f"{plateau.end:.5g}" + ("" if plateau.left else " (still on it)"),
+                f"{plateau.start:.4g}",
+                f"{plateau.end:.4g}" + ("" if plateau.left else " (still on it)"),
                 f"{plateau.loss:.4e}",
                 plateau.singularity.name + (f" of unit {plateau.unit}" if plateau.unit else ""),
-                str(plateau.pair or ""),
+                _pair(plateau),
             ]
             for number, plateau in enumerate(self.plateaus, 1)
         ]
         crossings = [
-            [str(number), f"{crossing.t:.7g}", f"z = {crossing.z}", str(crossing.pair)]
+            [str(number), f"{crossing.t:.7g}", str(crossing.z), str(crossing.pair)]
             for number, crossing in enumerate(self.crossings, 1)
         ]
         if len(crossings) > _MOST_CROSSINGS:
@@ -91,9 +95,15 @@ class PlateauReport:
             [
                 _table(["Plateau", "Start", "End", "Loss", "Singularity", "Pair"], plateaus)
                 or "No plateau",
-                _table(["Crossing", "t", "Of", "Pair"], crossings) or "No crossing of |z| = 1",
+                _table(["Crossing", "t", "z", "Pair"], crossings) or "No crossing of |z| = 1",
             ]
         )
+
+
+def _pair(plateau: Plateau) -> str:
+    if plateau.side is None:
+        return ""
+    return f"{plateau.pair}, {plateau.gap:.2g} from {plateau.side.name.lower()}"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

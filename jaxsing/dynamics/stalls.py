@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 BAND = math.log(1.1)  # A plateau's loss stays within this of its level, on either side.
 _CONTRAST = 3.0  # The time in a sharp plateau's band, over that in each band beside it.
-_QUICKENING = 1.25  # The time in a long plateau's band, over that in some later band.
+_QUICKENING = 1.5  # The pace in some later band, over a long plateau's own.
 _UNDER_WAY = math.log(2)  # How far log L must have fallen before a long plateau.
 
 
@@ -46,6 +46,16 @@ class Descent(NamedTuple):
         return abs(self.time_at(far) - self.time_at(edge)) * 2 * BAND / covered
 
 
+def patience(rule: str, rate: tuple[float, float], teacher_size: float) -> float:
+    """Ten times a rule's quickest time, as in the test for `Outcome.MOVING`.
+
+    The curvature is at most about 1 in the output weights, and (Σ|v|)² in the inner ones.
+    """
+    inner, outer = rate
+    fastest = max(inner * (1 if rule == "natural" else teacher_size**2), outer * (rule != "bpwa"))
+    return 10 / fastest if fastest else math.inf
+
+
 def descent(t: Float[np.ndarray, " points"], loss: Float[np.ndarray, " points"]) -> Descent:
     """The closest falling curve. Each stretch where noise makes the loss rise becomes one point."""
     fit = scipy.optimize.isotonic_regression(np.log(loss), increasing=False)
@@ -56,8 +66,8 @@ def descent(t: Float[np.ndarray, " points"], loss: Float[np.ndarray, " points"])
     return Descent(times, heights[distinct])
 
 
-def slowest(curve: Descent) -> Float[np.ndarray, "points 2"]:
-    """The time and height of each point where the fall is slower than beside it, slowest first."""
+def slowest(curve: Descent) -> Float[np.ndarray, "points 3"]:
+    """The time, height and pace wherever the fall is slower than beside it, slowest first."""
     pace = -np.diff(curve.height) / np.diff(curve.t)
     beside = np.pad(pace, 1, constant_values=np.inf)
     dips = np.flatnonzero((pace <= beside[:-2]) & (pace <= beside[2:]))
@@ -66,36 +76,42 @@ def slowest(curve: Descent) -> Float[np.ndarray, "points 2"]:
     middles = (points[:-1] + points[1:]) / 2
     # A fall that is slowest in the first or last interval is slowest at that end of the run.
     middles[0], middles[-1] = points[0], points[-1]
-    return middles[dips]
+    return np.column_stack([middles, pace])[dips]
 
 
-def find_stalls(curve: Descent, *, floor: float, patience: float) -> list[Stall]:
+def find_stalls(
+    t: np.ndarray, loss: np.ndarray, *, floor: float, wait: float, under_way: bool = False
+) -> list[Stall]:
     """The plateaus above the loss `floor`, in order of time.
 
     A run that is in one band from its start to its end has no other pace to be compared with.
-    It is on a plateau if it lasts for `patience`.
+    It is on a plateau if it lasts for `wait`. A curve that is `under_way` continues an earlier one.
     """
+    if len(t) < 2:
+        return []
+    curve = descent(t, np.maximum(loss, floor / 2))
     stalls: list[Stall] = []
-    for when, level in slowest(curve):
+    for when, level, pace in slowest(curve):
         if level <= math.log(floor) or any(abs(level - s.level) < 2 * BAND for s in stalls):
             continue
         start, end = curve.time_at(level + BAND), curve.time_at(level - BAND)
         stall = Stall(start, end, level, when, left=curve.height[-1] < level - BAND)
-        if _is_sharp(curve, stall, patience) or _is_long(curve, stall, floor):
+        begun = under_way or level < curve.height[0] - _UNDER_WAY
+        if _is_sharp(curve, stall, wait) or (begun and _is_long(curve, stall, pace, floor)):
             stalls.append(stall)
     return sorted(stalls)
 
 
-def _is_sharp(curve: Descent, stall: Stall, patience: float) -> bool:
+def _is_sharp(curve: Descent, stall: Stall, wait: float) -> bool:
     flanks = [curve.flank(stall.level + side * BAND, side) for side in (1, -1)]
-    needed = max((_CONTRAST * time for time in flanks if time is not None), default=patience)
+    needed = max((_CONTRAST * time for time in flanks if time is not None), default=wait)
     return stall.end - stall.start >= needed
 
 
-def _is_long(curve: Descent, stall: Stall, floor: float) -> bool:
-    if stall.end < 2 * stall.start or stall.level > curve.height[0] - _UNDER_WAY:
+def _is_long(curve: Descent, stall: Stall, pace: float, floor: float) -> bool:
+    if stall.end < 2 * stall.start:
         return False
     # Near a solution the loss is a sum of exponentials, whose logarithm never falls faster again.
     edges = np.arange(stall.level - BAND, max(curve.height[-1], math.log(floor)), -2 * BAND)
     later = (curve.flank(edge, -1) or math.inf for edge in edges)
-    return not stall.left or any(_QUICKENING * time <= stall.end - stall.start for time in later)
+    return not stall.left or any(2 * BAND / time > _QUICKENING * pace for time in later)

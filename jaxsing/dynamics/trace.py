@@ -46,9 +46,9 @@ def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
     return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], axis=-1)
 
 
-def saved(run: Any) -> Trace:
+def saved(t: Any, losses: Any, students: MLP) -> Trace:
     """The samples that a run kept, as far as it got."""
-    return _finite(Trace(np.asarray(run.t), np.asarray(run.loss), host_rows(run.students)))
+    return _finite(Trace(np.asarray(t), np.asarray(losses), host_rows(students)))
 
 
 def in_batches(function: Callable[[np.ndarray], tuple], values: np.ndarray) -> list[np.ndarray]:
@@ -94,7 +94,10 @@ def first_root(trace: Trace, function: Callable[[Trace], np.ndarray], run: Run |
         if not changed.any():  # The root is at an end, and rounding has moved it just outside.
             return float(trace.t[np.abs(values).argmin()])
         after = int(changed.argmax())
-        (low, high), (before, behind) = trace.t[after - 1 : after + 1], values[after - 1 : after + 1]
+        (low, high), (before, behind) = (
+            trace.t[after - 1 : after + 1],
+            values[after - 1 : after + 1],
+        )
         if run is None or not closer:
             break
         trace = zoom(run, low, high)

@@ -1,1 +1,22 @@
-"""Results drawn on matplotlib axes."""
+"""Results drawn on matplotlib axes.
+
+Each function takes a result and the axes to draw on, makes new ones if there are none, and
+returns them. Further keywords, such as `color` and `label`, style its lines.
+"""
+
+from jaxsing.plot.curves import distribution, h_curve, loss_curve, training_error_curve
+from jaxsing.plot.line import h_z_path, line_spectrum, reduced_paths
+from jaxsing.plot.run import fisher_spectrum, plateau_marks, weight_curves
+
+__all__ = [
+    "distribution",
+    "fisher_spectrum",
+    "h_curve",
+    "h_z_path",
+    "line_spectrum",
+    "loss_curve",
+    "plateau_marks",
+    "reduced_paths",
+    "training_error_curve",
+    "weight_curves",
+]

@@ -1,0 +1,85 @@
+"""Quantities against time, for one run of `flow` or `sgd`, or for many."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxsing.plot.style import axes_or_new, next_colour, styled
+from jaxsing.singular.coordinates import coordinates
+
+if TYPE_CHECKING:
+    from jaxsing.dynamics.run import Run
+    from jaxsing.dynamics.training import Training
+
+H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
+_BAND = (10, 90)  # Percentiles.
+
+
+def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> Axes:
+    """The exact loss, on logarithmic axes. A loss that rounds to zero is left out.
+
+    Many runs are drawn as their median, in a band from the 10th to the 90th percentile.
+
+    >>> import jaxsing as js
+    >>> run = js.flow(js.guo.table_2_start(), js.guo.teacher(), t_end=6000)
+    >>> js.plot.loss_curve(run, label="Table 2").get_ylabel()
+    'loss'
+    """
+    if run.teacher is None:
+        raise ValueError("a run with no teacher has no exact loss; use training_error_curve")
+    return _against_time(run.t, run.loss, "loss", ax, style)
+
+
+def training_error_curve(runs: "Training", ax: Axes | None = None, **style: Any) -> Axes:
+    """The training error of `sgd`, drawn as in `loss_curve`."""
+    if not hasattr(runs, "training_error"):
+        raise TypeError(f"runs must be the result of sgd, got {type(runs).__name__}")
+    return _against_time(runs.t, runs.training_error, "training error", ax, style)
+
+
+def h_curve(
+    run: "Run | Training",
+    ax: Axes | None = None,
+    *,
+    pair: Any = None,
+    singularity: Any = None,
+    **style: Any,
+) -> Axes:
+    """h = ‖u‖²/2, drawn as in `loss_curve`. `pair` and `singularity` are as in `coordinates`."""
+    return _against_time(run.t, coordinates(run.students, pair, singularity).h, H_LABEL, ax, style)
+
+
+def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
+    """The share of runs at or below each value, such as a final loss or an escape time.
+
+    NaN and infinity count as above every value, so the curve then stops short of 100%.
+    """
+    values = np.ravel(values)
+    finite = np.sort(values[np.isfinite(values)])
+    ax = axes_or_new(ax)
+    shares = 100 * np.arange(len(finite) + bool(len(finite))) / max(len(values), 1)
+    style = styled(style, color=next_colour(ax), drawstyle="steps-post")
+    ax.plot(np.concatenate([finite[:1], finite]), shares, **style)
+    scale = "log" if len(finite) and finite[0] > 0 else "linear"
+    ax.set(xscale=scale, ylim=(0, 102), ylabel="runs at or below (%)")
+    return ax
+
+
+def _against_time(t: Any, values: Any, name: str, ax: Axes | None, style: dict[str, Any]) -> Axes:
+    ax = axes_or_new(ax)
+    style = styled(style, color=next_colour(ax))
+    t, values = (np.reshape(array, (-1, np.shape(t)[-1])) for array in map(np.asarray, (t, values)))
+    if (t != t[0]).any():
+        raise ValueError("these runs have different times, so draw them one by one")
+    shown = (t[0] > 0) & (values > 0).any(0)
+    t, values = t[0, shown], values[:, shown]
+    if len(values) > 1 and len(t):
+        band = np.nanpercentile(values, _BAND, axis=0)
+        ax.fill_between(t, *band, color=style["color"], alpha=0.2, linewidth=0)
+        values = np.nanmedian(values, axis=0)[None]
+    ax.plot(t, values[0], **style)
+    ax.set(xlabel="$t$", ylabel=name)
+    if len(t):
+        ax.set(xscale="log", yscale="log")
+    return ax
