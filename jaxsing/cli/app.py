@@ -1,5 +1,6 @@
 """The commands and their options. Nothing heavy loads until one runs, so `--help` is instant."""
 
+import enum
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+reproduce = typer.Typer(help="Make a paper's figures and tables again.", no_args_is_help=True)
+app.add_typer(reproduce, name="reproduce")
+
+
+class Format(enum.StrEnum):
+    """The formats of a figure."""
+
+    png = "png"
+    pdf = "pdf"
+    svg = "svg"
 
 
 def _option(text: str, panel: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -32,6 +44,10 @@ StudentInner = Annotated[
 ]
 StudentOuter = Annotated[str | None, _option("As in '[-0.12, -1.08]'.", "Networks", "LIST")]
 TEnd = Annotated[float | None, _option("When to stop. Default: when the fate is known.", "Flow")]
+Rule = Annotated[
+    str | None, _option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
+]
+Damping = Annotated[float | None, _option("Of the Fisher matrix, for --rule natural.", "Flow")]
 Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "RATE")]
 Tol = Annotated[float | None, _option("The error allowed in each step.", "Flow")]
 Solver = Annotated[str | None, _option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]
@@ -69,6 +85,8 @@ def sweep(
     scale: Annotated[float | None, _option("Of random weights. Default: 1.", "Starts")] = None,
     seed: Annotated[int | None, _option("Of random starts. Default: 0.", "Starts")] = None,
     t_end: TEnd = None,
+    rule: Rule = None,
+    damping: Damping = None,
     rate: Rate = None,
     tol: Tol = None,
     solver: Solver = None,
@@ -95,6 +113,8 @@ def flow(
     student_inner: StudentInner = None,
     student_outer: StudentOuter = None,
     t_end: TEnd = None,
+    rule: Rule = None,
+    damping: Damping = None,
     rate: Rate = None,
     tol: Tol = None,
     solver: Solver = None,
@@ -103,10 +123,61 @@ def flow(
     output: Output = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Follow one start, by default that of the paper's Table 1."""
+    """Follow one start, by default that of the paper's Table 1, and report its plateaus."""
     from jaxsing.cli import commands, settings
 
     commands.flow(settings.read(settings.FlowSettings, context.params), overwrite)
+
+
+@app.command()
+def verify(
+    context: typer.Context,
+    file: File = None,
+    teacher_inner: TeacherInner = None,
+    teacher_outer: TeacherOuter = None,
+    units: Annotated[
+        int | None, _option("Of the students. Default: the teacher's, and at least 2.", "Networks")
+    ] = None,
+    points: Annotated[int | None, _option("Students in each region. Default: 32.", "Check")] = None,
+    seed: Annotated[int | None, _option("Of the students. Default: 0.", "Check")] = None,
+    tol: Annotated[
+        float | None, _option("The largest relative error that passes. Default: 1e-9.", "Check")
+    ] = None,
+) -> None:
+    """Check the gradient, the Hessian, the Fisher matrix, H and T against autodiff.
+
+    The exit status is 1 if any of them fails.
+    """
+    from jaxsing.cli import commands, settings
+
+    if not commands.verify(settings.read(settings.VerifySettings, context.params)):
+        raise typer.Exit(1)
+
+
+@reproduce.command()
+def singularities(
+    output: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("singularities"),
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="One piece, such as figure-4 or table-1. Repeat for more.", metavar="NAME"
+        ),
+    ] = None,
+    data_sets: Annotated[
+        int, typer.Option(help="For batch and online learning.", min=1, max=10_000)
+    ] = 200,
+    seed: Annotated[int, typer.Option(help="Of the first data set.", min=0, max=2**61)] = 0,
+    format: Annotated[Format, typer.Option(help="Of the figures.")] = Format.png,
+    overwrite: Overwrite = False,
+) -> None:
+    """Guo, Wei, Zhao and Zhang on the opposite singularities: Figures 1-6 and Tables 1-2."""
+    from jaxsing.cli.reproduce import reproduce
+    from jaxsing.papers.singularities import FIGURES, TABLES, Experiments
+
+    experiments = Experiments(data_sets, seed)
+    reproduce(
+        FIGURES, TABLES, experiments, output=output, only=only, suffix=format, overwrite=overwrite
+    )
 
 
 def main() -> None:

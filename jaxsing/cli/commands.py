@@ -3,20 +3,19 @@
 import functools
 import math
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 
 import jaxsing as js
 from jaxsing.basins.store import check_destination
 from jaxsing.cli import inputs
-from jaxsing.cli.settings import FlowSettings, SweepSettings
+from jaxsing.cli.files import check_writable, progress_bar, refuse_to_replace
+from jaxsing.cli.settings import FlowSettings, SweepSettings, VerifySettings
 
 matplotlib.use("agg")  # Pictures go to files, so no display is needed.
 
@@ -28,7 +27,7 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
     picture, store = _destinations(settings.output, overwrite)
     teacher, (starts, axes) = inputs.teacher(settings), inputs.starts(settings)
     options = inputs.options(settings)
-    with _progress() as progress:
+    with progress_bar() as progress:
         task = progress.add_task("Sweeping", total=math.prod(starts.batch_shape))
         advance = functools.partial(progress.advance, task)
         basins = js.sweep(starts, teacher, settings.t_end, progress=advance, **options)
@@ -51,7 +50,7 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
     picture, store = _destinations(settings.output, overwrite)
     teacher, student = inputs.teacher(settings), inputs.student(settings)
     options, t_end = inputs.options(settings), settings.t_end
-    with _progress() as progress:
+    with progress_bar() as progress:
         progress.add_task("Integrating", total=1)
         if t_end is None:
             # The flow takes other steps than the sweep did, so give it time to spare.
@@ -64,14 +63,42 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
             "Loss": f"{js.loss(run.final, teacher):.7g}",
             "Hitting time": f"{run.hitting_time:.7g} (to loss {run.settings['target_loss']:.3g})",
         }
+        report = js.plateaus(run)
     weights = zip(js.weight_names(student), js.flatten(run.final).tolist(), strict=True)
     table = Table(box=None, show_header=False)
     for name, value in [*rows.items(), *((name, f"{value:.7g}") for name, value in weights)]:
         table.add_row(name, value)
     Console().print(table)
+    print(f"\n{report}\n")
 
     js.save(store, run, overwrite=overwrite)
-    _finish(run.plot(), picture, store)
+    figure = run.plot()
+    js.plot.plateau_marks(report, figure.axes[0]).legend(frameon=False, loc="lower left")
+    _finish(figure, picture, store)
+
+
+def verify(settings: VerifySettings) -> bool:
+    """`jaxsing verify`. Returns whether every check passed."""
+    options = settings.model_dump(exclude={"teacher"}, exclude_none=True)
+    with progress_bar() as progress:
+        progress.add_task("Checking", total=1)
+        results = js.verify_closed_forms(inputs.teacher(settings), **options)
+
+    first = next(iter(results.values()))
+    numbers = (Column(region.capitalize(), justify="right") for region in first.errors)
+    table = Table("Largest error", *numbers, "", box=None)
+    for name, result in results.items():
+        errors = (f"{error:.1e}" for error in result.errors.values())
+        table.add_row(name, *errors, "passed" if result else "FAILED")
+    Console().print(table)
+    failures = {name: result for name, result in results.items() if not result}
+    for name, result in failures.items():
+        print(
+            f"{name}: entry {list(result.entry)} is {result.derived:.17g} and autodiff gives "
+            f"{result.expected:.17g}, at the weights {js.flatten(result.student).tolist()}"
+        )
+    print(f"{len(results) - len(failures)} of {len(results)} agree with autodiff to {first.tol:g}")
+    return not failures
 
 
 def _destinations(output: str, overwrite: bool) -> tuple[Path, Path]:
@@ -80,22 +107,11 @@ def _destinations(output: str, overwrite: bool) -> tuple[Path, Path]:
     if not os.path.basename(name).strip("."):
         raise ValueError(f"output must end in a name for the files, as in runs/map, got {output!r}")
     picture, store = Path(f"{name}.png"), Path(f"{name}.zarr")
-    for path in (picture, store):
-        if path.exists() and not overwrite:
-            raise FileExistsError(f"{path} exists; choose another --output, or add --overwrite")
-    if picture.is_dir():
-        raise IsADirectoryError(f"{picture} is a folder; choose another --output")
+    refuse_to_replace(picture, overwrite)
+    refuse_to_replace(store, overwrite, is_folder=True)
     check_destination(store, overwrite=overwrite)
-    try:
-        tempfile.TemporaryFile(dir=next(p for p in store.absolute().parents if p.exists())).close()
-    except OSError as error:
-        raise OSError(f"output {output} cannot be written: {error.strerror}") from None
+    check_writable(store, output)
     return picture, store
-
-
-def _progress() -> Progress:
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    return Progress(*columns, console=Console(stderr=True), transient=True)
 
 
 def _finish(figure: Any, picture: Path, store: Path) -> None:

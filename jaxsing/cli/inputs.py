@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 import jaxsing as js
-from jaxsing.cli.settings import STARTS, FlowSettings, Network, SweepSettings
+from jaxsing.cli.settings import STARTS, CommandSettings, FlowSettings, Network, SweepSettings
 from jaxsing.network.memory import require_memory
 
 _DEFAULT_GRID = {"w1": [-1.5, 1.5], "w2": [-1.5, 1.5]}
 _DEFAULT_SIZE = 512
 
 
-def teacher(settings: FlowSettings) -> js.MLP:
+def teacher(settings: CommandSettings) -> js.MLP:
     """The chosen teacher, or the paper's."""
     return _network("teacher", settings.teacher, js.guo.teacher())
 
@@ -52,8 +52,9 @@ def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | Non
 
 def options(settings: FlowSettings) -> dict[str, Any]:
     """The keyword arguments that `flow` and `sweep` share."""
-    chosen = settings.model_dump(include={"tol", "target_loss", "max_steps"}, exclude_none=True)
-    chosen["rate"] = (settings.rate[0], settings.rate[-1])
+    names = {"rule", "damping", "tol", "target_loss", "max_steps"}
+    chosen = settings.model_dump(include=names, exclude_none=True)
+    chosen["rate"] = settings.rate[0] if len(settings.rate) == 1 else tuple(settings.rate)
     if settings.solver not in (None, "Rodas5P"):
         chosen["solver"] = _solver(str(settings.solver))
     return chosen

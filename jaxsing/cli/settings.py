@@ -48,12 +48,28 @@ class Plane(_Table):
     b: Range = [-0.5, 1.5]
 
 
-class FlowSettings(_Table):
+class CommandSettings(_Table):
     """`None` leaves a setting at the default of the function that is called."""
 
     teacher: Network | None = None
+
+
+class VerifySettings(CommandSettings):
+    """The other fields are those of `verify_closed_forms`."""
+
+    units: Count | None = None
+    points: Count | None = None
+    seed: Count | None = None
+    tol: Number | None = None
+
+
+class FlowSettings(CommandSettings):
+    """The settings of one run."""
+
     student: Network | None = None
     t_end: Number | None = None
+    rule: str | None = None
+    damping: Number | None = None
     rate: Annotated[
         list[Number],
         BeforeValidator(lambda rate: rate if isinstance(rate, list) else [rate]),
@@ -76,21 +92,21 @@ class SweepSettings(FlowSettings):
     output: str = "basins"
 
 
-Settings = TypeVar("Settings", bound=FlowSettings)
+Settings = TypeVar("Settings", bound=CommandSettings)
 STARTS = ("grid", "plane", "random")
 
 
 def read(kind: type[Settings], options: dict[str, Any]) -> Settings:
     """Lay the options that were given over the file, and check the result."""
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    del given["overwrite"]
+    given.pop("overwrite", None)
     values = _read_file(Path(given.pop("file"))) if "file" in given else {}
     if chosen := given.keys() & STARTS:
         values = {key: value for key, value in values.items() if key not in set(STARTS) - chosen}
     for name, value in given.items():
         if name.endswith(("_inner", "_outer")):
             _set(values, *name.split("_"), value=_parse_list(name, value))
-        elif name in ("random", "units", "scale", "seed"):
+        elif name in ("random", "units", "scale", "seed") and kind is SweepSettings:
             _set(values, "random", "count" if name == "random" else name, value=value)
         elif name == "grid":
             values[name] = _parse_grid(value)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 
 from jaxsing.plot.style import axes_or_new, next_colour, styled
 from jaxsing.singular.coordinates import coordinates
@@ -17,7 +18,7 @@ _BAND = (10, 90)  # Percentiles.
 
 
 def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> Axes:
-    """The exact loss, on logarithmic axes. A loss that rounds to zero is left out.
+    """The exact loss, on logarithmic axes.
 
     Many runs are drawn as their median, in a band from the 10th to the 90th percentile.
 
@@ -28,7 +29,10 @@ def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> A
     """
     if run.teacher is None:
         raise ValueError("a run with no teacher has no exact loss; use training_error_curve")
-    return _against_time(run.t, run.loss, "loss", ax, style)
+    # A loss that rounds to zero is lifted onto the axes, or the fall to it would be hidden.
+    loss = np.asarray(run.loss)
+    lowest = np.finfo(float).eps * np.max(loss[..., 0], initial=0, where=loss[..., 0] > 0)
+    return _against_time(run.t, np.where(loss == 0, lowest, loss), "loss", ax, style)
 
 
 def training_error_curve(runs: "Training", ax: Axes | None = None, **style: Any) -> Axes:
@@ -76,7 +80,8 @@ def _against_time(t: Any, values: Any, name: str, ax: Axes | None, style: dict[s
     t, values = t[0, shown], values[:, shown]
     if len(values) > 1 and len(t):
         band = np.nanpercentile(values, _BAND, axis=0)
-        ax.fill_between(t, *band, color=style["color"], alpha=0.2, linewidth=0)
+        face, edge = (to_rgba(style["color"], alpha) for alpha in (0.15, 0.6))
+        ax.fill_between(t, *band, facecolor=face, edgecolor=edge, linewidth=0.4)
         values = np.nanmedian(values, axis=0)[None]
     ax.plot(t, values[0], **style)
     ax.set(xlabel="$t$", ylabel=name)
