@@ -12,6 +12,9 @@ from jaxsing.landscape.surface import Surface
 from jaxsing.singular.distances import _unit_sizes, norms, separations, singularity
 from jaxsing.singular.labels import Singularity
 
+# A unit this weak holds a run up for long, though `singularity` does not yet call it eliminated.
+_WEAK_UNIT = 0.05
+
 
 class Cause(NamedTuple):
     """The fields of a `Plateau` that say what holds it."""
@@ -25,12 +28,14 @@ class Cause(NamedTuple):
 
 def cause(stretch: Trace, slowest: float, teacher: Float[np.ndarray, "m n+1"]) -> Cause:
     """The region that `stretch` is close to for longest, and its units nearest to `slowest`."""
-    codes, gaps, signs, faintest = in_batches(lambda rows: _survey(rows, teacher), stretch.weights)
+    codes, gaps, signs, shares = in_batches(lambda rows: _survey(rows, teacher), stretch.weights)
     durations = np.gradient(stretch.t) if len(stretch.t) > 1 else np.ones(1)
     time_near = np.bincount(codes, durations * (codes != Singularity.NONE))
     kind = Singularity(int(time_near.argmax()))
     index = np.where(codes == kind, np.abs(stretch.t - slowest), np.inf).argmin()
-    unit = int(faintest[index]) + 1 if kind == Singularity.ELIMINATION else None
+    if kind == Singularity.NONE and shares[index].min() < _WEAK_UNIT:
+        kind = Singularity.ELIMINATION
+    unit = int(shares[index].argmin()) + 1 if kind == Singularity.ELIMINATION else None
     if stretch.weights.shape[1] == 1:
         return Cause(kind, unit)
     pair = _closest_pair(gaps[index], unit)
@@ -57,13 +62,14 @@ def _closest_pair(gaps: Float[np.ndarray, "k k"], unit: int | None) -> tuple[int
 
 @jax.jit
 def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, ...]:
-    """For each network: its singularity, each pair's gap and sign, and its faintest unit."""
+    """For each network: its singularity, each pair's gap and sign, and each unit's share."""
 
     def survey(weights: Array) -> tuple[Array, ...]:
         inner = weights[:, :-1]
         signs, distances = separations(inner, inner)
         lengths = (norms(inner)[:, None] + norms(inner)[None]) / 2
         gaps = distances / jnp.where(lengths > 0, lengths, 1.0)
-        return singularity(Surface(teacher), weights), gaps, signs, _unit_sizes(weights).argmin()
+        shares = _unit_sizes(weights) / _unit_sizes(teacher).sum()
+        return singularity(Surface(teacher), weights), gaps, signs, shares
 
     return jax.vmap(survey)(batch)

@@ -40,7 +40,7 @@ def noisy_stalls(trace: Trace, teacher: MLP | None, size: float, floor: float) -
         records = trace.t.searchsorted(np.linspace(stall.start, stall.end, _RELEASES))
         if stall.end - stall.start < shortest or records[-1] - records[0] < _FEWEST_RECORDS:
             continue
-        stall = _widen(stall, curve, np.log(trace.loss[records[0] : records[-1]]).std())
+        stall = _widen(stall, curve, np.log(trace.loss[records[0] : records[-1]]))
         if teacher is None or any(holds_flow(stall, record) for record in np.unique(records)):
             kept.append(stall)
     return _joined(kept)
@@ -65,9 +65,9 @@ def _quickest_halving(curve: Descent) -> float:
     return float((ends - curve.t).min())
 
 
-def _widen(stall: Stall, curve: Descent, scatter: float) -> Stall:
+def _widen(stall: Stall, curve: Descent, heights: np.ndarray) -> Stall:
     """Give the band room for the scatter of log L, or noise would cut one plateau into several."""
-    top, bottom = stall.level + BAND + 2 * scatter, stall.level - BAND - scatter
-    return stall._replace(
-        start=curve.time_at(top), end=curve.time_at(bottom), left=curve.height[-1] < bottom
-    )
+    level, scatter = float(np.median(heights)), heights.std()
+    top, bottom = level + BAND + 2 * scatter, level - BAND - scatter
+    start, end = curve.time_at(top), curve.time_at(bottom)
+    return Stall(start, end, level, stall.slowest, left=curve.height[-1] < bottom)

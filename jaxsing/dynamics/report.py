@@ -17,7 +17,7 @@ class Plateau:
         start: When the loss first came down to 1.1 times `loss`, or 0 if it began there.
         end: When it fell below `loss`/1.1, or when the run stopped.
         left: Whether the run left the plateau. If not, `end` is only where the run stopped.
-        loss: The loss where it falls slowest.
+        loss: The loss where it falls slowest or, under `sgd`, the median of its records.
         singularity: The singular region that the plateau spends longest close to, if any.
         unit: The unit that vanishes at an elimination, counted from 1, and otherwise `None`.
         pair: The two units that merge. At an elimination they are `unit` and its

@@ -16,7 +16,7 @@ _LOSS_STEP = 0.04  # The most that log L may change between two samples,
 _WEIGHT_STEP = 0.02  # and an output weight, over the size of all of them.
 _TIME_STEP = 0.2  # The most that log t may change, once anything has moved.
 _MOST_PIECES = 8
-_MOST_ROUNDS = 16  # The loss under BPWA can jump, and no number of rounds would resolve that.
+_MOST_ROUNDS = 64  # Enough to come down from t = 1e100, and then to close in on a jump.
 
 
 class Trace(NamedTuple):

@@ -37,7 +37,7 @@ def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> A
 
 def training_error_curve(runs: "Training", ax: Axes | None = None, **style: Any) -> Axes:
     """The training error of `sgd`, drawn as in `loss_curve`."""
-    if not hasattr(runs, "training_error"):
+    if not hasattr(type(runs), "training_error"):
         raise TypeError(f"runs must be the result of sgd, got {type(runs).__name__}")
     return _against_time(runs.t, runs.training_error, "training error", ax, style)
 

@@ -67,6 +67,8 @@ def plateau_marks(report: "PlateauReport", ax: Axes | None = None, **style: Any)
 
 def fisher_spectrum(run: "Run", ax: Axes | None = None, **style: Any) -> Axes:
     """Each eigenvalue of the Fisher matrix against time. Those lost in rounding are left out."""
+    if not hasattr(type(run), "fisher_spectrum"):
+        raise TypeError(f"run must be the result of flow, got {type(run).__name__}")
     _require_one(run)
     ax, t, spectrum = axes_or_new(ax), np.asarray(run.t), np.asarray(run.fisher_spectrum)
     shown = np.where(spectrum > _ROUNDING * spectrum[:, -1:], spectrum, np.nan)[t > 0]

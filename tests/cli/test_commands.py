@@ -8,6 +8,7 @@ from matplotlib import pyplot
 
 import jaxsing as js
 from jaxsing.cli.app import main
+from jaxsing.singular import audit
 
 SETTINGS = """\
 # Réglages
@@ -114,6 +115,13 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
         ),
         ("flow --teacher-inner [[1,2,3]] --teacher-outer [1]", None, "--student-inner"),
         ("flow --student-outer 1;2", None, "--student-outer must be a list"),
+        ("flow --rule newton", None, "rule must be one of"),
+        ("sweep --size 2 --damping 0.1", None, "damping"),
+        ("verify --units 0", None, "units must be at least 1"),
+        ("verify --units 1000000", None, "GB of memory"),
+        ("verify a.toml", b"t_end = 5", "unknown setting 't_end'"),
+        ("reproduce singularities --only figure-9", None, "--only must be one of"),
+        ("reproduce singularities --output a.toml", b"a file", "cannot be written"),
         ("flow missing.toml", None, "missing.toml"),
         ("sweep a.toml", b"tend = 5", "unknown setting 'tend'"),
         ("sweep a.toml", b"[teacher]\ninnr = [[1]]\nouter = [1]", "unknown setting 'teacher.innr'"),
@@ -152,3 +160,54 @@ def test_an_unknown_option_is_named(jaxsing):
     code, output = jaxsing("sweep --colour red")
     assert code == 2
     assert "colour" in output
+
+
+def test_flow_prints_its_plateaus(jaxsing):
+    code, output = jaxsing("flow --t-end 6000 --student-outer [-0.12,-0.9]")
+    assert code == 0
+    assert "ELIMINATION of unit 1" in output
+    assert "1104.852" in output
+
+
+def test_the_rule_and_its_damping_are_passed_on(jaxsing):
+    Path("run.toml").write_text('rule = "natural"\ndamping = 1\nt_end = 5')
+    assert jaxsing("flow run.toml --damping 0.01")[0] == 0
+    data = xr.open_zarr("flow.zarr")
+    assert (data.rule, data.damping) == ("natural", 0.01)
+
+
+def test_verify_fails_only_the_formulas_with_a_planted_mistake(jaxsing, monkeypatch):
+    monkeypatch.setattr(audit, "hessian", lambda *networks: js.hessian(*networks) * (1 + 1e-8))
+    monkeypatch.setattr(audit, "fisher", lambda student: js.fisher(student) * np.nan)
+    Path("check.toml").write_text("points = 4\n[teacher]\nouter = [300, -2]")
+    code, output = jaxsing("verify check.toml --units 2")
+    verdicts = [line.split()[-1] for line in output.strip().splitlines()[1:7]]
+    assert (code, verdicts) == (1, ["passed", "FAILED", "FAILED", "passed", "passed", "passed"])
+
+
+def test_verify_passes_on_a_users_teacher(jaxsing):
+    code, output = jaxsing("verify --teacher-inner [[3,0],[1,1]] --points 4 --tol 1e-12")
+    assert code == 0
+    assert "6 of 6 agree" in output
+
+
+def test_reproduce_writes_the_papers_numbers_beside_ours(jaxsing):
+    code, output = jaxsing("reproduce singularities --only table-1 --only table-2 --only figure-1")
+    assert code == 0
+    assert "0.290066" in output
+    for name in ("table-1", "table-2"):
+        table = np.genfromtxt(f"singularities/{name}.csv", delimiter=",", names=True)
+        np.testing.assert_allclose(table["jaxsing"], table["Paper"], atol=1e-4)
+    assert pyplot.imread("singularities/figure-1.png").std() > 0.1
+
+
+def test_reproduce_checks_every_file_before_any_work(jaxsing, monkeypatch):
+    Path("mine").mkdir()
+    Path("mine/table-2.csv").write_text("mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(js, "flow", lambda *_, **__: pytest.fail("the work began"))
+        code, output = jaxsing("reproduce singularities --output mine")
+    assert (code, Path("mine/table-2.csv").read_text()) == (1, "mine")
+    assert "--overwrite" in output
+    assert jaxsing("reproduce singularities --output mine --only table-2 --overwrite")[0] == 0
+    assert [path.read_text()[:6] for path in Path("mine").iterdir()] == ["Weight"]
