@@ -1,6 +1,7 @@
 """Which samples each step sees, and how runs and samples are laid out on the device."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -13,8 +14,9 @@ from jaxsing.dynamics.data import Arrays, Sampler
 from jaxsing.landscape.hardware import CPU_LANES, Hardware
 from jaxsing.landscape.lanes import put, shared, stored
 
-_MOST_INPUTS_IN_LANES = 48  # With more, one run's inputs fill the vector registers.
-_MOST_WEIGHTS_IN_LANES = 1024  # With more, a block of runs leaves the cache.
+# Past either of these, one run fills the vector registers as well as a block of runs does.
+_MOST_WEIGHTS_IN_LANES = 256
+_LONGEST_SUM_IN_LANES = 48
 _CPU_TILE = 256
 _GPU_LANES = 2**16
 _GPU_NUMBERS = 2**25  # Weights × samples × runs that a GPU works on at once.
@@ -42,6 +44,14 @@ class Layout(NamedTuple):
         """The steps in a pass over the fixed set."""
         return -(-(self.size or 0) // self.batch)
 
+    def jit(self, function: Callable) -> Callable:
+        """`jax.jit`, with the options for this layout."""
+        options = self.hardware.compiler_options()
+        if options and not self.lanes:
+            # This pass cuts a long sum into pieces that no longer vectorise.
+            options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"
+        return jax.jit(function, compiler_options=options)
+
 
 def make_layout(
     hardware: Hardware,
@@ -65,7 +75,7 @@ def make_layout(
     elif batch >= CPU_LANES:
         lanes, tile = (), 8 * math.ceil(batch / math.ceil(batch / _CPU_TILE) / 8)
     else:
-        narrow = inputs <= _MOST_INPUTS_IN_LANES and weights <= _MOST_WEIGHTS_IN_LANES
+        narrow = max(shape) <= _LONGEST_SUM_IN_LANES and weights <= _MOST_WEIGHTS_IN_LANES
         lanes, tile = (CPU_LANES,) if narrow else (), 1
     layout = Layout(hardware, lanes, tile, batch, size, shuffle, 0)
     table_bytes = 8 * layout.epoch * layout.tiles * tile * (inputs + 1) * math.prod(lanes)

@@ -24,7 +24,7 @@ class Starts(NamedTuple):
     """What is particular to each run."""
 
     weights: Float[np.ndarray, "runs k n+1"]
-    rates: Float[np.ndarray, "runs 2"]
+    rates: Float[np.ndarray, "runs 3"]  # η, and the shares of it for the inner and outer weights.
     seeds: Int[np.ndarray, " runs"]
 
 

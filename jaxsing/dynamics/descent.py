@@ -34,7 +34,7 @@ class Block(NamedTuple):
     """What is particular to the runs of a block, and does not change."""
 
     feed: Feed
-    rates: Float[Array, "2 *lanes"]  # Inner and outer.
+    rates: Float[Array, "3 *lanes"]  # η, and the shares of it for the inner and outer weights.
     limit: PerLane  # On the sum of the squared output weights.
 
 
@@ -67,16 +67,9 @@ class State(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def programs(layout: Layout, optimizer: "Optimizer | None") -> tuple[Callable, Callable]:
     """`begin` and `advance`, ready for the device. `None` is plain gradient descent."""
-    hardware = layout.hardware
-    step = functools.partial(_advance, layout, optimizer)
-    begin, advance = (
-        jax.jit(function, compiler_options=hardware.compiler_options())
-        for function in (
-            functools.partial(_begin, layout, optimizer),
-            hardware.kernel(step) if optimizer is None or optimizer.native else step,
-        )
-    )
-    return begin, advance
+    begin, advance = (functools.partial(part, layout, optimizer) for part in (_begin, _advance))
+    native = optimizer is None or optimizer.native
+    return layout.jit(begin), layout.jit(layout.hardware.kernel(advance) if native else advance)
 
 
 def _begin(
@@ -84,7 +77,7 @@ def _begin(
     optimizer: "Optimizer | None",
     task: Task,
     weights: Weights,
-    rates: Float[Array, "2 *lanes"],
+    rates: Float[Array, "3 *lanes"],
     seeds: Int[Array, "*lanes"],
 ) -> tuple[Block, State]:
     feed, layers = Feed(task.source, key_of(seeds)), layers_of(weights)
@@ -142,14 +135,14 @@ def _step(
     layers, memory, errors, diverged = learner
     error, gradient = block.feed.evaluate(layout, step, layers)
     if optimizer is None:
+        inner_rate, outer_rate = block.rates[:1] * block.rates[1:]
         layers = {
-            "inner": layers["inner"] - block.rates[None, :1] * gradient["inner"],
-            "outer": layers["outer"] - block.rates[1:] * gradient["outer"],
+            "inner": layers["inner"] - inner_rate[None, None] * gradient["inner"],
+            "outer": layers["outer"] - outer_rate[None] * gradient["outer"],
         }
     else:
-        layers, memory = optimizer.step(
-            objective, layers, memory, block.rates, block.feed.key, (error, gradient)
-        )
+        found = (error, stored(gradient))
+        layers, memory = optimizer.step(objective, layers, memory, block.rates, block.feed.key, found)
     # The activation is bounded, so only the output weights can make the error grow.
     sound = total(layers["outer"] ** 2, 0) < block.limit
     diverged = jnp.where(sound | (diverged < jnp.inf), diverged, step + 1.0)

@@ -9,19 +9,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.experimental import layout
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.backprop import Layers
 
-Rates = Float[Array, "2 *lanes"]  # Inner and outer.
-Objective = Callable[[Any, Layers], tuple[Array, Layers]]  # A run's key and weights to its error.
+Rates = Float[Array, "3 *lanes"]  # η, and the shares of it for the inner and outer weights.
+Found = tuple[Float[Array, "*lanes"], Layers]  # The error on a batch, and its gradient.
+Objective = Callable[[Any, Layers], Found]  # From one run's key and weights.
 
 # The operations of StableHLO that are known to work in a single kernel. XLA may abort on others.
 _NATIVE = re.compile(
     "abs|add|and|broadcast_in_dim|case|ceil|clamp|compare|concatenate|constant|convert|cosine|"
     "divide|exponential(_minus_one)?|floor|iota|is_finite|log(_plus_one)?|maximum|minimum|multiply|"
-    "negate|not|or|power|reduce|remainder|reshape|return|r?sqrt|select|sign|sine|slice|subtract|"
-    "tanh|transpose|xor"
+    "negate|not|or|power|reduce|remainder|reshape|return|r?sqrt|select|sign|sine|slice|square|"
+    "subtract|tanh|transpose|xor"
 )
 
 
@@ -38,29 +40,30 @@ class Optimizer:
         """The optimiser's first state."""
 
         def one_run(layers: Layers, rates: Rates) -> Any:
-            state = self.make(rates.max()).init(layers)
+            state = self.make(rates[0]).init(layers)
             # Some begin in single precision, and the state of a loop cannot change its type.
             _, later = jax.eval_shape(
-                lambda: self._step(_flat, layers, state, rates, None, _flat(None, layers))
+                lambda: self._step(_stand_in, layers, state, rates, None, _stand_in(None, layers))
             )
             return jax.tree.map(lambda now, then: jnp.asarray(now, then.dtype), state, later)
 
         return (jax.vmap(one_run, -1, self.axes) if rates.ndim > 1 else one_run)(layers, rates)
 
     def step(
-        self, objective: Objective, layers: Layers, state: Any, rates: Rates, key: Array, found: Any
+        self, objective: Objective, layers: Layers, state: Any, rates: Rates, key: Any, found: Found
     ) -> tuple[Layers, Any]:
-        """The next weights and state, from the error and the gradient that were `found`."""
+        """The next weights and state."""
 
         def one_run(*args: Any) -> tuple[Layers, Any]:
             return self._step(objective, *args)
 
         if rates.ndim > 1:
             one_run = jax.vmap(one_run, (-1, self.axes, -1, -1, -1), (-1, self.axes))
-        return one_run(layers, state, rates, key, found)
+        results = one_run(layers, state, rates, key, found)
+        return jax.tree.map(_lanes_innermost, results) if self.native else results
 
     def _step(
-        self, objective: Objective, layers: Layers, state: Any, rates: Rates, key: Any, found: Any
+        self, objective: Objective, layers: Layers, state: Any, rates: Rates, key: Any, found: Found
     ) -> tuple[Layers, Any]:
         def value_fn(trial: Layers) -> Array:
             fixed = jax.lax.stop_gradient(trial)
@@ -71,67 +74,81 @@ class Optimizer:
         def trained(gradient: Any) -> Any:
             return {name: jnp.where(shares[name] > 0, gradient[name], 0.0) for name in shares}
 
-        rate = jnp.maximum(rates[0], rates[1])
-        shares = {"inner": rates[0] / rate, "outer": rates[1] / rate}
+        shares = {"inner": rates[1], "outer": rates[2]}
         gradient = trained(found[1])
-        updates, state = optax.with_extra_args_support(self.make(rate)).update(
+        updates, state = optax.with_extra_args_support(self.make(rates[0])).update(
             gradient, state, layers, value=found[0], grad=gradient, value_fn=value_fn
         )
         return jax.tree.map(lambda w, s, u: w + s * u, layers, shares, updates), state
 
 
-def is_built(optimizer: Any) -> bool:
-    """Whether `optimizer` already holds its rate, and is not a function of one."""
-    return isinstance(optimizer, optax.GradientTransformation)
-
-
-def prepare(optimizer: Any, shape: tuple[int, int], lanes: tuple[int, ...]) -> Optimizer:
+def prepare(
+    optimizer: Any,
+    eta: Float[np.ndarray, "..."],
+    shape: tuple[int, int],
+    lanes: tuple[int, ...],
+    on_cpu: bool,
+) -> Optimizer:
     """Check the user's optimiser, and trace it on students of `(units, inputs)` in these lanes."""
 
-    def make(rate: Array) -> Any:
+    def make(rate: Any) -> Any:
         built = optimizer(rate) if callable(optimizer) else optimizer
-        if not is_built(built):
+        if not (hasattr(built, "init") and hasattr(built, "update")):
             raise TypeError(
                 "optimizer must be an optax optimiser, or a function from the rate to one, such as "
                 f"optax.adam; got {built!r:.80}"
             )
         return built
 
-    def example(*lanes: int) -> tuple[Layers, np.ndarray]:
-        inner, outer = np.zeros((*shape, *lanes)), np.zeros((shape[0], *lanes))
-        return {"inner": inner, "outer": outer}, np.ones((2, *lanes))
+    def example(*lanes: int) -> tuple[Layers, Any]:
+        inner, outer = jax.device_put((np.zeros((*shape, *lanes)), np.zeros((shape[0], *lanes))))
+        return {"inner": inner, "outer": outer}, np.ones((3, *lanes))
 
+    try:
+        state = jax.eval_shape(Optimizer(make, -1).start, *example())
+    except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+        # Some of optax's schedules look at the value of the rate while they are built.
+        if not callable(optimizer):
+            raise
+        if np.ptp(eta):
+            raise ValueError(
+                "optimizer needs the value of its rate in advance, so all runs must have one rate"
+            ) from error
+        return prepare(make(float(eta.flat[0])), eta, shape, lanes, on_cpu)
     # A count of steps is kept once for all lanes if it can be, or Adam would spend most of its
     # time raising β to the same power in each.
-    state = jax.eval_shape(Optimizer(make, -1).start, *example())
-    counts_shared = jax.tree.map(
-        lambda x: None if x.dtype == np.int32 and not x.ndim else -1, state
-    )
+    axes = jax.tree.map(lambda leaf: None if (leaf.shape, leaf.dtype) == ((), "int32") else -1, state)
     try:
-        return _traced(Optimizer(make, counts_shared), *example(*lanes))
+        return _traced(Optimizer(make, axes), *example(*lanes), on_cpu)
     except ValueError:  # A count depends on the run.
-        return _traced(Optimizer(make, -1), *example(*lanes))
+        return _traced(Optimizer(make, -1), *example(*lanes), on_cpu)
 
 
-def _traced(optimizer: Optimizer, layers: Layers, rates: Any) -> Optimizer:
+def _traced(optimizer: Optimizer, layers: Layers, rates: Rates, on_cpu: bool) -> Optimizer:
     searches = False
 
-    def objective(key: Any, trial: Layers) -> tuple[Array, Layers]:
+    def objective(key: Any, trial: Layers) -> Found:
         nonlocal searches
         searches = True
-        return _flat(key, trial)
+        return _stand_in(key, trial)
 
-    def first_step(layers: Layers, rates: Rates, key: Array, found: Any) -> Any:
+    def first_step(layers: Layers, rates: Rates, key: Array, found: Found) -> Any:
         state = optimizer.start(layers, rates)
         return state, optimizer.step(objective, layers, state, rates, key, found)
 
     lowered = jax.jit(first_step).lower(layers, rates, rates[0], (rates[0], layers))
-    program = f"{lowered.out_info}\n{lowered.as_text()}"
-    plain = all(jnp.issubdtype(x.dtype, np.number) for x in jax.tree.leaves(lowered.out_info))
-    known = all(map(_NATIVE.fullmatch, re.findall(r"hlo\.(\w+)", program)))
-    return dataclasses.replace(optimizer, program=program, native=plain and known and not searches)
+    program = lowered.as_text()
+    numeric = all(jnp.issubdtype(x.dtype, np.number) for x in jax.tree.leaves(lowered.out_info))
+    known = all(map(_NATIVE.fullmatch, re.findall(r"(?:stable|c)hlo\.(\w+)", program)))
+    native = on_cpu and numeric and known and not searches
+    return dataclasses.replace(optimizer, program=program, native=native)
 
 
-def _flat(key: Any, layers: Layers) -> tuple[Array, Layers]:
-    """An objective that stands in for the real one where only shapes matter."""
+def _stand_in(key: Any, layers: Layers) -> Found:
+    """An objective for where only shapes matter."""
     return layers["outer"].sum(), layers
+
+
+def _lanes_innermost(array: Array) -> Array:
+    """`vmap` moves the lanes to the front, and XLA would then lay out the whole loop that way."""
+    return layout.with_layout_constraint(array, layout.Layout(tuple(range(array.ndim))))

@@ -78,7 +78,7 @@ def sgd(
         raise TypeError("sgd cannot run under jit, vmap or grad; give it a batch of starts")
     source, size = _checked_source(students, teacher, data, noise)
     batch = _checked_batch(batch_size, size, shuffle)
-    timed = optimizer is None or callable(optimizer)
+    timed = not hasattr(optimizer, "update")  # One that is already built hides its rate.
     if not timed and rate is not None:
         raise ValueError(
             "rate cannot change an optimizer that is already built; "
@@ -87,7 +87,7 @@ def sgd(
     default = _DEFAULT_RATE if timed else 1.0
     rates = np.stack(np.broadcast_arrays(*checked_rates(default if rate is None else rate)), -1)
     eta = rates.max(-1)
-    shape, starts = _checked_starts(students, rates, seed)
+    shape, starts = _checked_starts(students, np.insert(rates / eta[..., None], 0, eta, -1), seed)
 
     network = (students.units, students.inputs)
     layout = make_layout(find_hardware(), network, math.prod(shape), batch, size, bool(shuffle))
@@ -97,7 +97,7 @@ def sgd(
         # Imported here because optax is slow to load, and the default has no need of it.
         from jaxsing.dynamics.optimizers import prepare
 
-        optimizer = prepare(optimizer, network, layout.lanes)
+        optimizer = prepare(optimizer, eta, network, layout.lanes, layout.hardware.on_cpu)
     rows = None if teacher is None else _rows(teacher)
     task = jax.device_put(Task(source, rows, _label_scale(source), stops))
     records, diverged = train(layout, optimizer, task, starts, progress)
@@ -186,7 +186,7 @@ def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[
         ) from None
     count = math.prod(shape)
     require_memory(f"{count:,} runs", 8 * count * (math.prod(weights.shape[-2:]) + 3))
-    parts = [(weights, weights.shape[-2:]), (rates, (2,)), (seeds.astype(np.int64), ())]
+    parts = [(weights, weights.shape[-2:]), (rates, (3,)), (seeds.astype(np.int64), ())]
     return shape, Starts(*(np.broadcast_to(a, shape + row).reshape(-1, *row) for a, row in parts))
 
 
