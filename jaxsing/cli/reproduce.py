@@ -1,7 +1,7 @@
 """`jaxsing reproduce`: write a paper's figures and tables to a folder."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from jaxsing.cli.files import check_writable, progress_bar, refuse_to_replace
 
 _PICTURE_DPI = 200
 
-Pieces = dict[str, Callable[[Any], Any]]
+Pieces = Mapping[str, Callable[[Any], Any]]
 
 
 def reproduce(

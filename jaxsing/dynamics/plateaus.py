@@ -109,7 +109,7 @@ def _describe(stall: Stall, trace: Trace, teacher: np.ndarray) -> Plateau:
     inside = (stall.start <= trace.t) & (trace.t <= stall.end)
     inside[np.abs(trace.t - stall.slowest).argmin()] = True
     extent = (float(stall.start), float(stall.end), bool(stall.left), math.exp(stall.level))
-    return Plateau(*extent, *cause(trace.pick(inside), stall.slowest, teacher))
+    return Plateau(*extent, **cause(trace.pick(inside), stall.slowest, teacher)._asdict())
 
 
 def _crossings(

@@ -11,7 +11,7 @@ def panels(*titles: str) -> tuple[Figure, list[Axes]]:
     """A figure with a lettered panel for each title. Four make a square, and fewer a row."""
     rows, columns = (2, 2) if len(titles) == 4 else (1, len(titles))
     figure = Figure(figsize=(1.2 + 3.2 * columns, 0.6 + 2.8 * rows), layout="constrained")
-    axes = list(np.ravel(figure.subplots(rows, columns)))  # type: ignore[arg-type]
+    axes = list(np.ravel(figure.subplots(rows, columns)))
     for ax, letter, title in zip(axes, "abcd", titles, strict=False):
         ax.set_title(f"({letter}) {title}", loc="left", fontsize="medium")
     return figure, axes

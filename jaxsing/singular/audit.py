@@ -4,6 +4,7 @@ The references here deliberately share no code with what they check.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -41,7 +42,7 @@ def verify_closed_forms(
     )
     inner = np.clip(np.linalg.norm(teacher.inner, axis=1).mean(), *_INNER_SCALES)
     outer = max(float(np.abs(teacher.outer).mean()), 1e-50) if np.any(teacher.outer) else 1.0
-    check = functools.partial(
+    check: Callable[..., Verification] = functools.partial(
         verify, units=k, inputs=teacher.inputs, scale=(inner, outer), **options
     )
     loss = functools.partial(_loss, teacher=teacher)

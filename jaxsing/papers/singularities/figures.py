@@ -48,7 +48,8 @@ def reduced_laws(experiments: Experiments) -> Figure:
     )
     reduced = experiments.reduction
     plot.h_z_path(reduced.run, test, color=ORANGE, lw=3.5, label="full flow", **PAIR)
-    view = {"through": [(reduced.z[0], reduced.h[0])], "z_limits": (0.46, 0.505), "h_limit": 0.03}
+    start = (reduced.z[0], reduced.h[0])
+    view: Style = {"through": [start], "z_limits": (0.46, 0.505), "h_limit": 0.03}
     for ax, (law, style) in zip(families, _LAWS.items(), strict=True):
         plot.reduced_paths(experiments.line, ax, law=law, **style)
         plot.reduced_paths(reduced.line, test, law=law, **(style | view))
