@@ -7,8 +7,10 @@ returns them. Further keywords, such as `color` and `label`, style its lines.
 from jaxsing.plot.curves import distribution, h_curve, loss_curve, training_error_curve
 from jaxsing.plot.line import h_z_path, line_spectrum, reduced_paths
 from jaxsing.plot.run import fisher_spectrum, plateau_marks, weight_curves
+from jaxsing.plot.style import PALETTE
 
 __all__ = [
+    "PALETTE",
     "distribution",
     "fisher_spectrum",
     "h_curve",

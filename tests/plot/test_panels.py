@@ -28,7 +28,7 @@ def test_a_panel_draws_on_the_axes_that_it_is_given_in_the_users_style(run, runs
         "reduced_paths": line,
         "training_error_curve": runs,
     }
-    for name in js.plot.__all__:
+    for name in sorted(set(js.plot.__all__) - {"PALETTE"}):
         ax = pyplot.Figure().subplots()
         assert getattr(js.plot, name)(results.get(name, run), ax, c="red") is ax
         assert ax.lines[0].get_color() == "red"

@@ -10,10 +10,10 @@ import jaxsing as js
 from jaxsing import plot
 from jaxsing.papers.layout import from_zero, legend_below, linear_time, panels
 from jaxsing.papers.singularities.experiments import PAIR, T_END, TARGET_LOSS, Experiments, final_h
-from jaxsing.plot.style import BLUE, GREEN, ORANGE, PURPLE, VERMILION
 
 Style = dict[str, Any]
 
+BLUE, VERMILION, GREEN, PURPLE, ORANGE = plot.PALETTE[:5]
 _TABLES: list[Style] = [
     {"color": VERMILION, "label": "Table 1's start"},
     {"color": BLUE, "label": "Table 2's start", "ls": "--"},
@@ -115,6 +115,7 @@ def online(experiments: Experiments) -> Figure:
     for ax in curves:
         ax.set_xlim(runs.t[1], runs.t[-1])
     error.set_ylim(1e-3, 0.03)
+    error.tick_params(axis="y", which="minor", labelleft=False)
     h.set_ylim(5e-4, 1)
     loss.set_ylim(5e-7, 0.05)
     plot.distribution(experiments.escape_times, escapes, **_TABLES[0])
