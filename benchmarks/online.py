@@ -27,6 +27,7 @@ except ImportError:
 NOISE = 0.05
 _ROUNDS = 5
 _SECONDS = 0.5  # A peer takes as many steps as last about this long, and one pass at least.
+_OUR_SECONDS = 4.0  # `sgd` runs the whole workload, unless that would take longer than this.
 _CHECK_STEPS = 2000
 
 Learn = Callable[[int], Any]  # From a number of steps to the final weights, as (inner, outer).
@@ -186,14 +187,18 @@ def race(work: Workload) -> list[str]:
     field += [("optax under `vmap`", optax_loop(work, sets, parts)) for parts in splits]
     field += [("Numba", numba_loop(work, sets))] if numba else []
 
-    check = _CHECK_STEPS // work.batch**0.5
+    check = _CHECK_STEPS // math.isqrt(work.batch)
     entries = []
     for name, learn in field:
-        cold, _ = _timed(learn, int(check))
-        warm, final = _timed(learn, int(check))
+        cold, _ = _timed(learn, check)
+        warm, final = _timed(learn, check)
         wanted = max(int(check * _SECONDS / warm), (work.size or 1) // work.batch)
-        steps = work.steps if name == "jaxsing" else min(wanted, work.steps)
+        if name == "jaxsing":
+            wanted = int(wanted * _OUR_SECONDS / _timed(learn, wanted)[0])
+        steps = min(wanted, work.steps)
         entries.append((name, learn, steps, max(cold - warm, 0), final))
+    for _, learn, steps, *_ in entries[1:]:
+        learn(steps)  # On a GPU the optax loop compiles for each length.
     rounds = [[_timed(learn, n)[0] / n for _, learn, n, *_ in entries] for _ in range(_ROUNDS)]
     times = np.median(rounds, axis=0) / work.runs * 1e9
 

@@ -11,9 +11,12 @@ from jaxtyping import Array, Float, Int, UInt64
 from jaxsing.dynamics.backprop import Layers, Tile, error_and_gradient
 from jaxsing.dynamics.chance import permuted
 from jaxsing.dynamics.data import Arrays, Sampler
-from jaxsing.landscape.hardware import CPU_LANES, Hardware
+from jaxsing.landscape.hardware import Hardware
 from jaxsing.landscape.lanes import put, shared, stored
 
+# Half the lanes of a sweep, so that the fixed sets of the paper's size stay in cache.
+_CPU_LANES = 32
+_LONG_BATCH = 64  # From here on, one run's samples fill the vector registers.
 # Past either of these, one run fills the vector registers as well as a block of runs does.
 _MOST_WEIGHTS_IN_LANES = 256
 _LONGEST_SUM_IN_LANES = 48
@@ -46,7 +49,8 @@ class Layout(NamedTuple):
 
     def jit(self, function: Callable) -> Callable:
         """`jax.jit`, with the options for this layout."""
-        options = self.hardware.compiler_options()
+        # Full optimisation would unroll a loop over so few lanes, and then not vectorise it.
+        options = self.hardware.compiler_options(optimise=not self.lanes)
         if options and not self.lanes:
             # This pass cuts a long sum into pieces that no longer vectorise.
             options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"
@@ -72,11 +76,11 @@ def make_layout(
         room = max(1, _GPU_NUMBERS // weights)
         lanes = (min(2 ** (runs - 1).bit_length(), _GPU_LANES, room),)
         tile = min(batch, room // lanes[0])
-    elif batch >= CPU_LANES:
+    elif batch >= _LONG_BATCH:
         lanes, tile = (), 8 * math.ceil(batch / math.ceil(batch / _CPU_TILE) / 8)
     else:
         narrow = max(shape) <= _LONGEST_SUM_IN_LANES and weights <= _MOST_WEIGHTS_IN_LANES
-        lanes, tile = (CPU_LANES,) if narrow else (), 1
+        lanes, tile = (_CPU_LANES,) if narrow else (), 1
     layout = Layout(hardware, lanes, tile, batch, size, shuffle, 0)
     table_bytes = 8 * layout.epoch * layout.tiles * tile * (inputs + 1) * math.prod(lanes)
     keep = not shuffle and table_bytes <= _TABLE_BYTES
@@ -108,7 +112,7 @@ class Feed(NamedTuple):
         return stored(Tile(jnp.where(real[None], x, 0.0), jnp.where(real, y, 0.0)))
 
     def tabulate(self, layout: Layout, steps: Int[Array, ""]) -> Tile:
-        """The table, as far as this many steps will read it."""
+        """The table, at least as far as this many steps will read it."""
 
         def tile(row: Array) -> Tile:
             return self.tile(layout, row // layout.tiles, row % layout.tiles)
@@ -117,6 +121,8 @@ class Feed(NamedTuple):
             return jax.tree.map(lambda whole, part: put(whole, part, row), table, tile(row))
 
         rows = layout.epoch * layout.tiles
+        if not layout.hardware.on_cpu:
+            return jax.vmap(tile)(jnp.arange(rows))
         empty = Tile(*(jnp.zeros((rows, *part.shape)) for part in jax.eval_shape(tile, steps)))
         return jax.lax.fori_loop(0, jnp.minimum(steps, layout.epoch) * layout.tiles, fill, empty)
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,10 +10,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxsing.dynamics.batches import Layout
-from jaxsing.dynamics.descent import Records, Task, programs
+from jaxsing.dynamics.descent import Task, programs
 from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.memory import require_memory
 
+_LARGEST_WEIGHT = 1e100  # Not far above, the loss overflows.
 _STRETCH_SECONDS = 0.2  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**13  # Steps × samples × units.
 _MOST_BLOCKS = 16  # For each worker, that are under way at once.
@@ -34,19 +35,19 @@ def train(
     task: Task,
     starts: Starts,
     progress: Callable[[int], Any] | None,
-) -> tuple[Records, Float[np.ndarray, " runs"]]:
-    """The records, with the runs first, and the step at which each run diverged."""
+) -> tuple[Int[np.ndarray, " points"], Sequence[np.ndarray], Float[np.ndarray, " runs"]]:
+    """The recorded steps, the `Records` with the runs first, and the step of each divergence."""
     count, k, width = starts.weights.shape
-    lanes, stops, workers = math.prod(layout.lanes), np.asarray(task.stops), layout.hardware.workers
-    steps = int(stops[-1])
-    points = int(np.searchsorted(stops, steps)) + 1
-    workspace = layout.table_bytes + 8 * lanes * k * width * (3 * len(stops) + 8 * layout.tile)
+    lanes, workers = math.prod(layout.lanes), layout.hardware.workers
+    step = np.unique(np.asarray(task.stops))
+    steps, points, task = int(step[-1]), len(step), jax.device_put(task)
+    workspace = layout.table_bytes + 8 * lanes * k * width * (3 * len(task.stops) + 8 * layout.tile)
     at_once = workers * min(max(1, _WORKSPACE // workspace), _MOST_BLOCKS)
     require_memory(
         f"{points:,} records of {count:,} runs",
         8 * count * points * (k * width + 4) + min(at_once, -(-count // lanes)) * workspace,
     )
-    records = Records(*(np.empty((count, points, *row)) for row in [(k, width), (), ()]))  # type: ignore[arg-type]
+    records = [np.empty((count, points, *row)) for row in [(k, width), (), ()]]
     diverged = np.empty(count)
     begin, advance = programs(layout, optimizer)
 
@@ -66,9 +67,11 @@ def train(
             factor = min(_STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9), 64)
             yield (until - done) * runs
             done, length = until, max(1, int(length * factor))
+        rows = slice(first, first + runs)
         for whole, part in zip(records, state.records, strict=True):
-            whole[first : first + runs] = runs_first(part)[:runs, :points]
-        diverged[first : first + runs] = runs_first(state.learner.diverged)[:runs]
+            whole[rows] = runs_first(part)[:runs, :points]
+        diverged[rows] = runs_first(state.learner.diverged)[:runs]
+        _tidy(step, [whole[rows] for whole in records], diverged[rows])
         yield (steps - done) * runs
 
     def runs_first(array: jax.Array) -> np.ndarray:
@@ -87,4 +90,15 @@ def train(
                     jobs.remove(job)
                 elif progress is not None:
                     progress(taken)
-    return records, diverged
+    return step, records, diverged
+
+
+def _tidy(step: np.ndarray, records: list[np.ndarray], diverged: np.ndarray) -> None:
+    """Turn sums of errors into means, and blank each run from where it diverged, in place."""
+    weights, _, errors = records
+    errors /= np.maximum(np.diff(step, prepend=0), 1)
+    # The loop watches the output weights. An optimiser can also blow up the inner ones alone.
+    broken = ~(np.abs(weights) <= _LARGEST_WEIGHT).all((2, 3))
+    np.minimum(diverged, np.where(broken, step, np.inf).min(1), out=diverged)
+    for part in records:
+        part[step >= diverged[:, None]] = np.nan

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt64
 
-from jaxsing.landscape.lanes import shared, stored
+from jaxsing.landscape.lanes import flat, shared, stored
 from jaxsing.network.elementary import log, sine
 
 _ORDER_STREAM = 2**62  # Positions from here on serve `permuted`, and those below serve `normals`.
@@ -33,9 +33,12 @@ def normals(
     radius = stored(jnp.sqrt(-2 * log(_centred(bits >> 32) + 0.5)))
     # The sine of a quarter of the angle, which two doublings bring to the whole circle.
     quarter = stored(sine(_centred(bits)))
-    half_sine = stored(2 * quarter * jnp.sqrt(1 - quarter**2))
-    both = [radius * (1 - 2 * half_sine**2), radius * 2 * half_sine * (1 - 2 * quarter**2)]
-    return stored(jnp.concatenate(stored(both)))[:count]
+    half = stored(2 * quarter * jnp.sqrt(1 - quarter**2))
+    first = shared(jnp.arange(2) == 0, half.ndim)
+    circle = jnp.where(
+        first, 1 - 2 * half[None] ** 2, 2 * half[None] * (1 - 2 * quarter[None] ** 2)
+    )
+    return flat(stored(radius[None] * circle))[:count]
 
 
 def permuted(

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, UInt64
 
 from jaxsing.dynamics.backprop import Tile, layers_of, output
 from jaxsing.dynamics.chance import key_of, normals
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.exact import check_network, check_networks
 from jaxsing.landscape.lanes import shared, stored
 from jaxsing.network.checks import check_range, real_numbers, scalar, whole_number
 from jaxsing.network.memory import require_memory
@@ -26,6 +26,10 @@ class Sampler(NamedTuple):
     teacher: Float[Array, "m n+1"]
     noise: Float[Array, ""]
 
+    def label_scale(self) -> Float[Array, ""]:
+        """About the size of the largest label."""
+        return jnp.abs(self.teacher[:, -1]).sum() + self.noise
+
     def take(self, key: UInt64[Array, "1 *lanes"], index: Int[Array, "samples *#lanes"]) -> Tile:
         """The samples at these places in each key's endless sequence."""
         numbers = normals(key, index, self.teacher.shape[1])
@@ -38,6 +42,10 @@ class Arrays(NamedTuple):
 
     x: Float[Array, "size n"]
     y: Float[Array, " size"]
+
+    def label_scale(self) -> Float[Array, ""]:
+        """The size of the largest label."""
+        return jnp.abs(self.y).max()
 
     def take(self, key: Array, index: Int[Array, "samples *#lanes"]) -> Tile:
         """The samples in these rows."""
@@ -61,7 +69,7 @@ def samples(
     check_network("teacher", teacher, single=True)
     count, seed = whole_number("count", count), whole_number("seed", seed, at_least=0)
     require_memory(f"{count:,} samples", 8 * count * (teacher.inputs + 1))
-    draw = functools.partial(_draw, teacher, checked_noise(noise), seed)
+    draw = functools.partial(_draw, teacher, _checked_noise(noise), seed)
     x, y = np.empty((count, teacher.inputs)), np.empty(count)
     for first in range(0, count, _CHUNK):
         for whole, part in zip((x, y), draw(first), strict=True):
@@ -69,12 +77,32 @@ def samples(
     return x, y
 
 
-def checked_noise(noise: Any) -> Float[Array, ""]:
-    """Check the standard deviation of the labels' noise."""
+def checked_source(
+    students: MLP, teacher: MLP | None, data: Any, noise: Any
+) -> tuple[Sampler | Arrays, int | None]:
+    """Where the samples come from, and how many there are unless they are fresh."""
+    noise = _checked_noise(noise)
+    if teacher is None:
+        check_network("students", students, single=False)
+    else:
+        check_networks(students, teacher, "students")
+    if isinstance(data, tuple | list):
+        if np.asarray(noise):
+            raise ValueError("noise is added to a teacher's labels only; add it to your own y")
+        arrays = _checked_arrays(data, students.inputs)
+        return arrays, len(arrays.y)
+    if teacher is None:
+        raise ValueError("sgd needs a teacher to draw samples from, or data=(x, y)")
+    if np.ndim(data):
+        raise ValueError(f"data must be a count or a pair (x, y), got one array {np.shape(data)}")
+    return Sampler(to_rows(teacher), noise), None if data is None else whole_number("data", data)
+
+
+def _checked_noise(noise: Any) -> Float[Array, ""]:
     return scalar("noise", noise, at_least=0, at_most=1e50)
 
 
-def checked_arrays(data: Any, inputs: int) -> Arrays:
+def _checked_arrays(data: Any, inputs: int) -> Arrays:
     """Check the user's `(x, y)`, and copy it so that later changes to it do no harm."""
     if len(data) != 2:
         raise ValueError(f"data as arrays must be (x, y), got {len(data)} entries")

@@ -26,7 +26,6 @@ class Task(NamedTuple):
 
     source: Sampler | Arrays
     teacher: Float[Array, "m n+1"] | None
-    label_scale: Float[Array, ""]
     stops: Int[Array, " points"]  # The steps to record, padded with the last one.
 
 
@@ -88,7 +87,7 @@ def _begin(
         feed = feed._replace(table=tabulate(feed, task.stops[-1]))
     elif layout.size is None:
         errors = feed.evaluate(layout, none_yet, layers)[0]
-    limit = (_RUNAWAY * (1 + task.label_scale + jnp.abs(layers["outer"]).max(0))) ** 2
+    limit = (_RUNAWAY * (1 + task.source.label_scale() + jnp.abs(layers["outer"]).max(0))) ** 2
     memory = None if optimizer is None else optimizer.start(layers, rates)
     records = Records(*(jnp.zeros((len(task.stops), *row.shape)) for row in (weights, zero, zero)))
     learner = Learner(layers, memory, errors, zero + jnp.inf)
@@ -114,7 +113,7 @@ def _advance(
         learner = jax.lax.fori_loop(state.step, stop, step, state.learner)
         inner, outer = learner.layers["inner"], learner.layers["outer"]
         weights = stored(jnp.concatenate([inner, outer[:, None]], 1))
-        loss = jnp.zeros(layout.lanes) if surface is None else stored(surface.loss(weights))
+        loss = jnp.full(layout.lanes, jnp.nan) if surface is None else stored(surface.loss(weights))
         # A row that is not yet due is written too, and again later.
         row = Records(weights, loss, learner.errors)
         records = jax.tree.map(lambda rows, new: put(rows, new, state.recorded), state.records, row)
@@ -142,7 +141,9 @@ def _step(
         }
     else:
         found = (error, stored(gradient))
-        layers, memory = optimizer.step(objective, layers, memory, block.rates, block.feed.key, found)
+        layers, memory = optimizer.step(
+            objective, layers, memory, block.rates, block.feed.key, found
+        )
     # The activation is bounded, so only the output weights can make the error grow.
     sound = total(layers["outer"] ** 2, 0) < block.limit
     diverged = jnp.where(sound | (diverged < jnp.inf), diverged, step + 1.0)

@@ -117,7 +117,9 @@ def prepare(
         return prepare(make(float(eta.flat[0])), eta, shape, lanes, on_cpu)
     # A count of steps is kept once for all lanes if it can be, or Adam would spend most of its
     # time raising β to the same power in each.
-    axes = jax.tree.map(lambda leaf: None if (leaf.shape, leaf.dtype) == ((), "int32") else -1, state)
+    axes = jax.tree.map(
+        lambda leaf: None if (leaf.shape, leaf.dtype) == ((), "int32") else -1, state
+    )
     try:
         return _traced(Optimizer(make, axes), *example(*lanes), on_cpu)
     except ValueError:  # A count depends on the run.

@@ -22,7 +22,7 @@ def count_steps(
     batch: int,
     rate: Float[np.ndarray, "..."] | None,
 ) -> int:
-    """The length of a run, from the one of three ways to give it. `epoch` is the steps in a pass."""
+    """The length of a run, in whichever way it was given. `epoch` is the steps in a pass."""
     if sum(length is not None for length in (steps, epochs, t_end)) != 1:
         raise ValueError("give exactly one of steps, epochs and t_end")
     if epochs is not None:

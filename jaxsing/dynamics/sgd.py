@@ -4,21 +4,20 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxsing.dynamics.batches import make_layout
 from jaxsing.dynamics.blocks import Starts, train
-from jaxsing.dynamics.data import Arrays, Sampler, checked_arrays, checked_noise
+from jaxsing.dynamics.data import Arrays, checked_source
 from jaxsing.dynamics.descent import Task
 from jaxsing.dynamics.problem import checked_rates
 from jaxsing.dynamics.schedule import count_steps, record_steps
 from jaxsing.dynamics.training import Training
-from jaxsing.landscape.exact import check_network, check_networks
 from jaxsing.landscape.hardware import find_hardware
 from jaxsing.network.checks import check_range, is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import to_rows
 
 _DEFAULT_RATE = 0.05  # That of the paper's online experiment.
 
@@ -76,7 +75,7 @@ def sgd(
     """
     if is_traced((students, teacher, steps, epochs, t_end, rate, data, noise, seed)):
         raise TypeError("sgd cannot run under jit, vmap or grad; give it a batch of starts")
-    source, size = _checked_source(students, teacher, data, noise)
+    source, size = checked_source(students, teacher, data, noise)
     batch = _checked_batch(batch_size, size, shuffle)
     timed = not hasattr(optimizer, "update")  # One that is already built hides its rate.
     if not timed and rate is not None:
@@ -98,24 +97,14 @@ def sgd(
         from jaxsing.dynamics.optimizers import prepare
 
         optimizer = prepare(optimizer, eta, network, layout.lanes, layout.hardware.on_cpu)
-    rows = None if teacher is None else _rows(teacher)
-    task = jax.device_put(Task(source, rows, _label_scale(source), stops))
-    records, diverged = train(layout, optimizer, task, starts, progress)
-
-    step = np.unique(stops)
-    weights, loss, errors = (np.asarray(part) for part in records)
-    broken = ~(np.isfinite(weights).all((2, 3)) & np.isfinite(loss))
-    diverged = np.minimum(diverged, np.where(broken, step, np.inf).min(1))
-    for part in (weights, loss, errors):
-        part[step >= diverged[:, None]] = np.nan
-    if teacher is None:
-        loss[:] = np.nan
-    errors /= np.maximum(np.diff(step, prepend=0), 1)
+    task = Task(source, None if teacher is None else to_rows(teacher), stops)
+    step, (weights, loss, errors), diverged = train(layout, optimizer, task, starts, progress)
     return Training(
         step=step,
         t=np.broadcast_to(eta, shape)[..., None] * step if np.ptp(eta) else eta.flat[0] * step,
         loss=loss.reshape(*shape, -1),
         diverged_at=np.asarray(eta * diverged.reshape(shape)),
+        rate=np.broadcast_to(rates, (*shape, 2)) if timed else None,
         seed=starts.seeds.reshape(shape),
         teacher=teacher,
         settings={
@@ -133,31 +122,10 @@ def sgd(
     )
 
 
-def _checked_source(
-    students: MLP, teacher: MLP | None, data: Any, noise: Any
-) -> tuple[Sampler | Arrays, int | None]:
-    """Where the samples come from, and how many there are unless they are fresh."""
-    noise = checked_noise(noise)
-    if teacher is None:
-        check_network("students", students, single=False)
-    else:
-        check_networks(students, teacher, "students")
-    if isinstance(data, tuple | list):
-        if np.asarray(noise):
-            raise ValueError("noise is added to a teacher's labels only; add it to your own y")
-        arrays = checked_arrays(data, students.inputs)
-        return arrays, len(arrays.y)
-    if teacher is None:
-        raise ValueError("sgd needs a teacher to draw samples from, or data=(x, y)")
-    if np.ndim(data):
-        raise ValueError(
-            f"data must be a count or a pair (x, y), got one array of {np.shape(data)}"
-        )
-    return Sampler(_rows(teacher), noise), None if data is None else whole_number("data", data)
-
-
 def _checked_batch(batch_size: Any, size: int | None, shuffle: bool) -> int:
-    whole_set = isinstance(batch_size, str) and batch_size == "all"
+    whole_set = isinstance(batch_size, str)
+    if whole_set and batch_size != "all":
+        raise ValueError(f'batch_size must be a whole number or "all", got {batch_size!r:.80}')
     if size is None and (whole_set or shuffle):
         name = "shuffle" if shuffle else 'batch_size="all"'
         raise ValueError(f"{name} needs a fixed set; give data as a count or as (x, y)")
@@ -169,7 +137,11 @@ def _checked_batch(batch_size: Any, size: int | None, shuffle: bool) -> int:
 
 def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[int, ...], Starts]:
     """The shape of the runs, and a row for each."""
-    seeds, weights = np.asarray(seed), _rows(students)
+    if isinstance(seed, range):
+        require_memory(f"{len(seed):,} seeds", 48 * len(seed))
+    seeds = np.asarray(seed)
+    # Not `to_rows`, which would compile for each new number of starts.
+    weights = np.concatenate([students.inner, np.asarray(students.outer)[..., None]], -1)
     check_range("students", weights, at_least=-1e50, at_most=1e50)
     shapes = {"students": students.batch_shape, "rate": rates.shape[:-1], "seed": seeds.shape}
     for name, shape in shapes.items():
@@ -186,16 +158,9 @@ def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[
         ) from None
     count = math.prod(shape)
     require_memory(f"{count:,} runs", 8 * count * (math.prod(weights.shape[-2:]) + 3))
-    parts = [(weights, weights.shape[-2:]), (rates, (3,)), (seeds.astype(np.int64), ())]
+    parts = [
+        (weights.astype(float), weights.shape[-2:]),
+        (rates, (3,)),
+        (seeds.astype(np.int64), ()),
+    ]
     return shape, Starts(*(np.broadcast_to(a, shape + row).reshape(-1, *row) for a, row in parts))
-
-
-def _label_scale(source: Sampler | Arrays) -> np.float64:
-    if isinstance(source, Arrays):
-        return np.abs(np.asarray(source.y)).max()
-    return np.abs(source.teacher[:, -1]).sum() + np.float64(source.noise)
-
-
-def _rows(network: MLP) -> Any:
-    """`to_rows` on the host, where a new number of starts compiles nothing."""
-    return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], -1, dtype=float)

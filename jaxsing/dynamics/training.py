@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxsing.dynamics.backprop import layers_of, output
 from jaxsing.dynamics.data import Arrays, samples
 from jaxsing.landscape.hardware import Hardware, find_hardware, in_threads
+from jaxsing.landscape.lanes import put, stored
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 
@@ -28,6 +29,8 @@ class Training:
             rates differ.
         loss: The exact loss, as in `jaxsing.loss`. It is NaN if there is no teacher.
         diverged_at: The time at which each run diverged, and `inf` if it did not.
+        rate: The rates of each run's inner and outer weights, or `None` if the optimiser was built
+            with its own.
         seed: The seed of each run.
         teacher: The network that was learned, or `None`.
         settings: The other settings of `sgd`, with the defaults filled in.
@@ -37,6 +40,7 @@ class Training:
     t: Float[np.ndarray, " points"] | Float[np.ndarray, "*runs points"]
     loss: Float[np.ndarray, "*runs points"]
     diverged_at: Float[np.ndarray, "*runs"]
+    rate: Float[np.ndarray, "*runs 2"] | None
     seed: Int[np.ndarray, "*runs"]
     teacher: MLP | None
     settings: dict[str, Any]
@@ -73,7 +77,7 @@ class Training:
         """
         if self._running_error is not None:
             return self._running_error
-        hardware, errors = find_hardware(), np.empty(self.loss.shape)
+        hardware, errors, count = find_hardware(), np.empty(self.loss.shape), len(self.step)
 
         @functools.lru_cache(maxsize=hardware.workers)
         def data_set(seed: int) -> Any:
@@ -87,7 +91,7 @@ class Training:
                 x, y = self._arrays or data_set(int(self.seed[run]))
                 # Unused records are padded on, so that a new number of steps compiles nothing.
                 weights = self._weights[run].take(range(self.settings["points"]), 0, mode="clip")
-                errors[run] = np.asarray(_set_errors(hardware)(weights, x, y))[: len(self.step)]
+                errors[run] = np.asarray(_set_errors(hardware)(weights, count, x, y))[:count]
 
         by_seed = sorted(np.ndindex(self.shape), key=self.seed.__getitem__)
         list(in_threads(fill, iter(by_seed), hardware.workers))
@@ -98,6 +102,8 @@ class Training:
         chosen = np.arange(self.seed.size).reshape(self.shape)[index]
 
         def pick(array: Any) -> Any:
+            if array is None:
+                return None
             return array.reshape(-1, *array.shape[len(self.shape) :])[chosen]
 
         return dataclasses.replace(
@@ -105,9 +111,10 @@ class Training:
             t=self.t if self.t.ndim == 1 else pick(self.t),
             loss=pick(self.loss),
             diverged_at=pick(self.diverged_at),
+            rate=pick(self.rate),
             seed=pick(self.seed),
             _weights=pick(self._weights),
-            _running_error=None if self._running_error is None else pick(self._running_error),
+            _running_error=pick(self._running_error),
         )
 
     def __repr__(self) -> str:
@@ -125,11 +132,12 @@ class Training:
 
 @functools.cache
 def _set_errors(hardware: Hardware) -> Any:
-    def errors(weights: Float[Array, "points k n+1"], x: Array, y: Array) -> Array:
-        def error(rows: Array) -> Array:
-            return jnp.mean((output(layers_of(rows), columns) - y) ** 2) / 2
+    def errors(weights: Float[Array, "points k n+1"], count: Array, x: Array, y: Array) -> Array:
+        def fill(row: Array, found: Array) -> Array:
+            residual = output(layers_of(weights[row]), columns) - y
+            return put(found, jnp.mean(residual**2) / 2, row)
 
-        columns = x.T
-        return jax.lax.map(error, weights)
+        columns = stored(x.T)
+        return jax.lax.fori_loop(0, count, fill, jnp.zeros(len(weights)))
 
     return jax.jit(hardware.kernel(errors), compiler_options=hardware.compiler_options())
