@@ -152,7 +152,7 @@ def _place(layout: Layout, step: Array) -> tuple[Array, Array]:
 
 def _count(layout: Layout, step: Array) -> Array:
     """The samples in a step's batch. The last batch of a pass takes what is left."""
-    if not (layout.size or 0) % layout.batch:
+    if layout.size is None or not layout.size % layout.batch:
         return jnp.asarray(float(layout.batch))
     left = layout.size - _place(layout, step)[1] * layout.batch
     return jnp.minimum(left, layout.batch).astype(float)

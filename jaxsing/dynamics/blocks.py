@@ -40,7 +40,7 @@ def train(
     count, k, width = starts.weights.shape
     lanes, workers = math.prod(layout.lanes), layout.hardware.workers
     step = np.unique(np.asarray(task.stops))
-    steps, points, task = int(step[-1]), len(step), jax.device_put(task)
+    steps, points = int(step[-1]), len(step)
     workspace = layout.table_bytes + 8 * lanes * k * width * (3 * len(task.stops) + 8 * layout.tile)
     at_once = workers * min(max(1, _WORKSPACE // workspace), _MOST_BLOCKS)
     require_memory(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxsing.dynamics.batches import make_layout
@@ -97,7 +98,7 @@ def sgd(
         from jaxsing.dynamics.optimizers import prepare
 
         optimizer = prepare(optimizer, eta, network, layout.lanes, layout.hardware.on_cpu)
-    task = Task(source, None if teacher is None else to_rows(teacher), stops)
+    task = Task(source, None if teacher is None else to_rows(teacher), jax.device_put(stops))
     step, (weights, loss, errors), diverged = train(layout, optimizer, task, starts, progress)
     return Training(
         step=step,

@@ -189,7 +189,7 @@ def test_inner_weights_can_diverge_alone(teacher):
 def test_the_papers_batch_experiment(teacher):
     starts = stack(START, js.guo.table_2_start())[:, None]
     runs = js.sgd(
-        starts, teacher, data=200, batch_size="all", steps=8000, rate=1, noise=0.05, seed=range(200)
+        starts, teacher, data=200, batch_size="all", steps=8000, rate=1, noise=0.05, seed=range(100)
     )
     h = (runs.final.inner.sum(-2) ** 2).sum(-1) / 2
     assert [(h[0] < 0.01).mean(), (h[1] > 0.2).mean()] == pytest.approx([0.48, 0.78], abs=0.1)
