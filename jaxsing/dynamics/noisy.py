@@ -22,7 +22,7 @@ def noisy_stalls(trace: Trace, teacher: MLP | None, size: float, floor: float) -
     moves = np.ptp(trace.weights, axis=0) > 0
     inner, outer = moves[:, :-1].any(), moves[:, -1].any()
     rate = (float(inner or not outer), float(outer or not inner))  # A layer may be frozen.
-    wait = patience("gradient", rate, size)
+    wait = patience(size, rate)
     trace = trace._replace(loss=np.maximum(trace.loss, floor / 2))
     curve = descent(trace.t, trace.loss)
     shortest = min(wait, _HALVINGS * _quickest_halving(curve))

@@ -59,7 +59,7 @@ def _of_flow(run: Run) -> PlateauReport:
     teacher, settings = host_rows(run.teacher), run.settings
     size, floor = _scales(teacher)
     trace = resolved(run, floor)
-    wait = patience(settings["rule"], settings["rate"], size)
+    wait = patience(size, settings["rate"], settings["rule"], settings.get("damping", 0.0))
     stalls = find_stalls(trace.t, trace.loss, floor=floor, wait=wait)
     margin = min(_CLEAR_OF_ERROR * settings["tol"], _CLEAR_OF_NOISE) * size
     return PlateauReport(

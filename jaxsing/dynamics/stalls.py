@@ -1,7 +1,7 @@
 """Where a loss curve stalls. Only its shape counts, so the units of time and loss do not."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize
@@ -46,14 +46,15 @@ class Descent(NamedTuple):
         return abs(self.time_at(far) - self.time_at(edge)) * 2 * BAND / covered
 
 
-def patience(rule: str, rate: tuple[float, float], teacher_size: float) -> float:
+def patience(teacher_size: float, rate: Any, rule: str = "gradient", damping: float = 0.0) -> float:
     """Ten times a rule's quickest time, as in the test for `Outcome.MOVING`.
 
     The curvature is at most about 1 in the output weights, and (Σ|v|)² in the inner ones.
     """
     inner, outer = rate
-    fastest = max(inner * (1 if rule == "natural" else teacher_size**2), outer * (rule != "bpwa"))
-    return 10 / fastest if fastest else math.inf
+    fastest = max(inner * teacher_size**2, outer * (rule != "bpwa"))
+    quickest = 1 / fastest if fastest else math.inf
+    return 10 * (1 / max(rate) + damping * quickest if rule == "natural" else quickest)
 
 
 def descent(t: Float[np.ndarray, " points"], loss: Float[np.ndarray, " points"]) -> Descent:

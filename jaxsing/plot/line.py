@@ -105,7 +105,7 @@ def line_spectrum(
     lines = ax.plot(z, spectrum, **styled(style, color="black", lw=1.2))
     for drawn in lines[1:]:
         drawn.set_label(None)
-    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(smallest) - 1))
+    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(smallest) - 1), linscale=2)
     ax.yaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
     ax.set(xlim=z[[0, -1]], xlabel="$z$", ylabel="eigenvalues of the Hessian")
     ax.margins(y=0.12)

@@ -169,11 +169,19 @@ def test_flow_prints_its_plateaus(jaxsing):
     assert "1104.852" in output
 
 
-def test_the_rule_and_its_damping_are_passed_on(jaxsing):
-    Path("run.toml").write_text('rule = "natural"\ndamping = 1\nt_end = 5')
-    assert jaxsing("flow run.toml --damping 0.01")[0] == 0
-    data = xr.open_zarr("flow.zarr")
-    assert (data.rule, data.damping) == ("natural", 0.01)
+@pytest.mark.parametrize("command", ["flow", "sweep"])
+def test_the_rule_and_its_damping_are_passed_on_only_when_given(jaxsing, monkeypatch, command):
+    def refuse(*_, **options):
+        raise ValueError({name: options[name] for name in ("rule", "damping") if name in options})
+
+    monkeypatch.setattr(js, command, refuse)
+    Path("run.toml").write_text('rule = "natural"\ndamping = 1')
+    for options, passed in [
+        ("", {}),
+        ("--rule bpwa", {"rule": "bpwa"}),
+        ("run.toml --damping 0.01", {"rule": "natural", "damping": 0.01}),
+    ]:
+        assert jaxsing(f"{command} --t-end 1 {options}")[1].strip() == f"Error: {passed}"
 
 
 def test_verify_fails_only_the_formulas_with_a_planted_mistake(jaxsing, monkeypatch):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -128,7 +127,7 @@ def rules(experiments: Experiments) -> Figure:
     """The three learning rules from Table 1's start."""
     figure, (loss, h) = panels("Loss from Table 1's start", _DISTANCE)
     for rule, run in experiments.rules.items():
-        time = np.format_float_positional(float(run.hitting_time), 4, fractional=False, trim="-")
+        time = f"{run.hitting_time:,.{0 if run.hitting_time > 1000 else 1}f}"
         style = _RULES[rule] | {"label": f"{_RULES[rule]['label']}: {time}"}
         plot.loss_curve(run, loss, **style).set(xlim=(0.01, 1e7), ylim=(1e-8, 0.05))
         plot.h_curve(run, h, **PAIR, **style).set_xlim(0.01, 1e7)
