@@ -166,7 +166,7 @@ def singularities(
     data_sets: Annotated[
         int, typer.Option(help="For batch and online learning.", min=1, max=10_000)
     ] = 200,
-    seed: Annotated[int, typer.Option(help="Of the first data set.", min=0, max=2**61)] = 0,
+    seed: Annotated[int, typer.Option(help="Of the first data set.", min=0, max=10**9)] = 0,
     format: Annotated[Format, typer.Option(help="Of the figures.")] = Format.png,
     overwrite: Overwrite = False,
 ) -> None:

@@ -1,23 +1,21 @@
 """Quantities against time, for one run of `flow` or `sgd`, or for many."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from jaxsing.plot.style import axes_or_new, next_colour, styled
+from jaxsing.dynamics.run import Run
+from jaxsing.dynamics.training import Training
+from jaxsing.plot.style import axes_or_new, next_colour, require, styled
 from jaxsing.singular.coordinates import coordinates
-
-if TYPE_CHECKING:
-    from jaxsing.dynamics.run import Run
-    from jaxsing.dynamics.training import Training
 
 H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
 _BAND = (10, 90)  # Percentiles.
 
 
-def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> Axes:
+def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
     """The exact loss, on logarithmic axes.
 
     Many runs are drawn as their median, in a band from the 10th to the 90th percentile.
@@ -27,6 +25,7 @@ def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> A
     >>> js.plot.loss_curve(run, label="Table 2").get_ylabel()
     'loss'
     """
+    require(run, Run | Training, "flow or sgd")
     if run.teacher is None:
         raise ValueError("a run with no teacher has no exact loss; use training_error_curve")
     # A loss that rounds to zero is lifted onto the axes, or the fall to it would be hidden.
@@ -35,15 +34,14 @@ def loss_curve(run: "Run | Training", ax: Axes | None = None, **style: Any) -> A
     return _against_time(run.t, np.where(loss == 0, lowest, loss), "loss", ax, style)
 
 
-def training_error_curve(runs: "Training", ax: Axes | None = None, **style: Any) -> Axes:
+def training_error_curve(runs: Training, ax: Axes | None = None, **style: Any) -> Axes:
     """The training error of `sgd`, drawn as in `loss_curve`."""
-    if not hasattr(type(runs), "training_error"):
-        raise TypeError(f"runs must be the result of sgd, got {type(runs).__name__}")
+    require(runs, Training, "sgd")
     return _against_time(runs.t, runs.training_error, "training error", ax, style)
 
 
 def h_curve(
-    run: "Run | Training",
+    run: Run | Training,
     ax: Axes | None = None,
     *,
     pair: Any = None,
@@ -51,6 +49,7 @@ def h_curve(
     **style: Any,
 ) -> Axes:
     """h = ‖u‖²/2, drawn as in `loss_curve`. `pair` and `singularity` are as in `coordinates`."""
+    require(run, Run | Training, "flow or sgd")
     return _against_time(run.t, coordinates(run.students, pair, singularity).h, H_LABEL, ax, style)
 
 

@@ -1,19 +1,17 @@
 """Pictures of a singular line, and of the paths beside it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from jaxsing.dynamics.run import Run
+from jaxsing.dynamics.training import Training
 from jaxsing.network.checks import check_range, scalar
 from jaxsing.plot.curves import H_LABEL
-from jaxsing.plot.style import axes_or_new, next_colour, styled
+from jaxsing.plot.style import axes_or_new, next_colour, require, styled
 from jaxsing.singular.coordinates import coordinates
-
-if TYPE_CHECKING:
-    from jaxsing.dynamics.run import Run
-    from jaxsing.dynamics.training import Training
-    from jaxsing.singular.line import SingularLine
+from jaxsing.singular.line import SingularLine
 
 _POINTS = 601
 _PATHS = 7
@@ -21,7 +19,7 @@ _ROUNDING = 1e-13  # Of the largest eigenvalue.
 
 
 def h_z_path(
-    run: "Run | Training",
+    run: Run | Training,
     ax: Axes | None = None,
     *,
     pair: Any = None,
@@ -32,6 +30,7 @@ def h_z_path(
 
     `pair` and `singularity` are as in `coordinates`.
     """
+    require(run, Run | Training, "flow or sgd")
     ax, xi = axes_or_new(ax), coordinates(run.students, pair, singularity)
     style = styled(style, color=next_colour(ax))
     paths = (
@@ -50,7 +49,7 @@ def h_z_path(
 
 
 def reduced_paths(
-    line: "SingularLine",
+    line: SingularLine,
     ax: Axes | None = None,
     *,
     law: str = "corrected",
@@ -70,6 +69,7 @@ def reduced_paths(
         h_limit: The top of the axes. The default is w*².
         style: Of the lines.
     """
+    require(line, SingularLine, "singular_line")
     ax, z = axes_or_new(ax), _across(z_limits)
     top = line.w**2 if h_limit is None else float(scalar("h_limit", h_limit, at_least=1e-300))
     if through is None:
@@ -92,12 +92,13 @@ def reduced_paths(
 
 
 def line_spectrum(
-    line: "SingularLine", ax: Axes | None = None, *, z_limits: Any = (-3.0, 3.0), **style: Any
+    line: SingularLine, ax: Axes | None = None, *, z_limits: Any = (-3.0, 3.0), **style: Any
 ) -> Axes:
     """The Hessian's eigenvalues along a singular line, under the stability of each part of it.
 
     The scale is logarithmic on each side of 0, and a negative eigenvalue is a way out.
     """
+    require(line, SingularLine, "singular_line")
     ax, z = axes_or_new(ax), _across(z_limits)
     spectrum = line.spectrum(z)
     sizes = np.median(np.abs(spectrum), axis=0)

@@ -1,26 +1,24 @@
 """Pictures of one trajectory."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jaxsing.dynamics.report import PlateauReport
+from jaxsing.dynamics.run import Run
+from jaxsing.dynamics.training import Training
 from jaxsing.network.order import flatten, weight_names
 from jaxsing.plot.curves import loss_curve
-from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, styled
-
-if TYPE_CHECKING:
-    from jaxsing.dynamics.report import PlateauReport
-    from jaxsing.dynamics.run import Run
-    from jaxsing.dynamics.training import Training
+from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, require, styled
 
 _MOST_NAMED_WEIGHTS = 12
 _ROUNDING = 1e-15  # Of the largest eigenvalue. A smaller one has no digit left.
 
 
-def run_figure(run: "Run") -> Figure:
+def run_figure(run: Run) -> Figure:
     """The loss beside the weights."""
     _require_one(run)
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
@@ -32,7 +30,7 @@ def run_figure(run: "Run") -> Figure:
     return figure
 
 
-def weight_curves(run: "Run | Training", ax: Axes | None = None, **style: Any) -> Axes:
+def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
     """Every weight against time: a colour for each unit, with its output weight in bold."""
     _require_one(run)
     ax, t, names = axes_or_new(ax), np.asarray(run.t), weight_names(run.students)
@@ -49,26 +47,23 @@ def weight_curves(run: "Run | Training", ax: Axes | None = None, **style: Any) -
     return ax
 
 
-def plateau_marks(report: "PlateauReport", ax: Axes | None = None, **style: Any) -> Axes:
+def plateau_marks(report: PlateauReport, ax: Axes | None = None, **style: Any) -> Axes:
     """Shade the plateaus and rule the crossings, on any axes that have time across them."""
+    require(report, PlateauReport, "plateaus")
     ax = axes_or_new(ax)
-    limits = ax.get_xlim() if ax.has_data() else None
     for index, plateau in enumerate(report.plateaus):
         label = None if index else "plateau"
         ax.axvspan(plateau.start, plateau.end, color=SHADE, linewidth=0, zorder=0, label=label)
     for index, crossing in enumerate(report.crossings):
         label = None if index else "$|z| = 1$"
         ax.axvline(crossing.t, **styled(style, color="black", ls=":", lw=1, label=label))
-    if limits:  # A plateau from t = 0 would stretch a logarithmic axis without end.
-        ax.set_xlim(limits)
     ax.set_xlabel("$t$")
     return ax
 
 
-def fisher_spectrum(run: "Run", ax: Axes | None = None, **style: Any) -> Axes:
+def fisher_spectrum(run: Run, ax: Axes | None = None, **style: Any) -> Axes:
     """Each eigenvalue of the Fisher matrix against time. Those lost in rounding are left out."""
-    if not hasattr(type(run), "fisher_spectrum"):
-        raise TypeError(f"run must be the result of flow, got {type(run).__name__}")
+    require(run, Run, "flow")
     _require_one(run)
     ax, t, spectrum = axes_or_new(ax), np.asarray(run.t), np.asarray(run.fisher_spectrum)
     shown = np.where(spectrum > _ROUNDING * spectrum[:, -1:], spectrum, np.nan)[t > 0]
@@ -81,6 +76,7 @@ def fisher_spectrum(run: "Run", ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
-def _require_one(run: "Run | Training") -> None:
+def _require_one(run: Run | Training) -> None:
+    require(run, Run | Training, "flow or sgd")
     if run.loss.ndim != 1:
         raise ValueError(f"only one run can be drawn, and this is a batch of {run.loss.shape[:-1]}")

@@ -12,6 +12,12 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 SHADE = "#E8E8E8"
 
 
+def require(result: Any, kind: Any, maker: str) -> None:
+    """Refuse to draw anything but what the function `maker` returns."""
+    if not isinstance(result, kind):
+        raise TypeError(f"this plot takes the result of {maker}, got {type(result).__name__}")
+
+
 def axes_or_new(ax: Axes | None) -> Axes:
     """`ax`, or the axes of a new figure."""
     if ax is not None and not isinstance(ax, Axes):

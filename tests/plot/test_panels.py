@@ -52,6 +52,13 @@ def test_the_path_is_that_of_eqs_25_and_28(run):
     np.testing.assert_allclose(js.plot.h_curve(run).lines[0].get_ydata(), h[1:])
 
 
+def test_a_plateau_from_time_zero_keeps_the_axes_on_the_run(teacher):
+    run = js.flow(js.flow(js.guo.table_1_start(), teacher, 6000).final, teacher, 1e4)
+    ax = js.plot.plateau_marks(js.plateaus(run), js.plot.loss_curve(run))
+    assert ax.patches[0].get_x() == 0
+    assert run.t[1] / 10 < ax.get_xlim()[0] < run.t[1]
+
+
 def test_the_fall_to_a_loss_of_zero_is_drawn(teacher):
     run = js.flow(js.guo.table_1_start(), teacher, 1e7)
     t, loss = js.plot.loss_curve(run).lines[0].get_data()

@@ -38,9 +38,9 @@ def claims(experiments: Experiments) -> Table:
         ],
         ["Table 2: plateau", "yes", f"t = {report[0].start:.0f} to {report[0].end:.0f}"],
         ["Table 2: crossing of z = 1", "not given", f"t = {report.crossings[0].t:.3f}"],
-        ["Batch, Table 1: ends with h < 0.01", "yes", f"{(h[0] < 0.01).sum()} of {count} sets"],
-        ["Batch, Table 2: ends with h > 0.2", "yes", f"{(h[1] > 0.2).sum()} of {count} sets"],
-        [f"Online: {below}", "yes", f"{np.isfinite(escapes).sum()} of {count} sets"],
+        ["Batch, Table 1: ends with h < 0.01", "one set", f"{(h[0] < 0.01).sum()} of {count} sets"],
+        ["Batch, Table 2: ends with h > 0.2", "one set", f"{(h[1] > 0.2).sum()} of {count} sets"],
+        [f"Online: {below}", "one set", f"{np.isfinite(escapes).sum()} of {count} sets"],
         ["Online: median time of that", "not given", f"t = {np.median(escapes):.0f}"],
         [
             "Online: median final loss",
