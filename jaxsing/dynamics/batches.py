@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,14 +47,14 @@ class Layout(NamedTuple):
         """The steps in a pass over the fixed set."""
         return -(-(self.size or 0) // self.batch)
 
-    def jit(self, function: Callable) -> Callable:
+    def jit(self, function: Callable, **settings: Any) -> Callable:
         """`jax.jit`, with the options for this layout."""
         # Full optimisation would unroll a loop over so few lanes, and then not vectorise it.
         options = self.hardware.compiler_options(optimise=not self.lanes)
         if options and not self.lanes:
             # This pass cuts a long sum into pieces that no longer vectorise.
             options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"
-        return jax.jit(function, compiler_options=options)
+        return jax.jit(function, compiler_options=options, **settings)
 
 
 def make_layout(

@@ -49,7 +49,7 @@ def train(
     )
     records = [np.empty((count, points, *row)) for row in [(k, width), (), ()]]
     diverged = np.empty(count)
-    begin, advance = programs(layout, optimizer)
+    begin, advance = programs(layout)
 
     def stretches(first: int) -> Iterator[int]:
         """Run one block, and yield the steps that its runs took in each stretch."""
@@ -57,11 +57,11 @@ def train(
         # Spare lanes repeat the last run.
         chosen = np.minimum(first + np.arange(lanes), count - 1).reshape(layout.lanes)
         inputs = (np.moveaxis(a[chosen], 0, -1) if layout.lanes else a[chosen] for a in starts)
-        block, state = begin(task, *inputs)
+        block, state = begin(optimizer, task, *inputs)
         done, length = 0, max(1, _FIRST_STRETCH // (layout.batch * k))
         while True:
             until, clock = min(done + length, steps), time.perf_counter()
-            state = advance(task, block, state, np.int64(until))
+            state = advance(optimizer, task, block, state, np.int64(until))
             if until == steps or np.isfinite(np.asarray(state.learner.diverged)).all():
                 break
             factor = min(_STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9), 64)

@@ -64,11 +64,16 @@ class State(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def programs(layout: Layout, optimizer: "Optimizer | None") -> tuple[Callable, Callable]:
-    """`begin` and `advance`, ready for the device. `None` is plain gradient descent."""
-    begin, advance = (functools.partial(part, layout, optimizer) for part in (_begin, _advance))
-    native = optimizer is None or optimizer.native
-    return layout.jit(begin), layout.jit(layout.hardware.kernel(advance) if native else advance)
+def programs(layout: Layout) -> tuple[Callable, Callable]:
+    """`_begin` and `_advance` for this layout. An optimiser of `None` is plain gradient descent."""
+
+    def advance(optimizer: "Optimizer | None", *args: Any) -> State:
+        function = functools.partial(_advance, layout, optimizer)
+        native = optimizer is None or optimizer.native
+        return (layout.hardware.kernel(function) if native else function)(*args)
+
+    begin = functools.partial(_begin, layout)
+    return layout.jit(begin, static_argnums=0), layout.jit(advance, static_argnums=0)
 
 
 def _begin(

@@ -132,6 +132,8 @@ class Training:
 
 @functools.cache
 def _set_errors(hardware: Hardware) -> Any:
+    """A program for the error on (x, y) of the first `count` recorded networks."""
+
     def errors(weights: Float[Array, "points k n+1"], count: Array, x: Array, y: Array) -> Array:
         def fill(row: Array, found: Array) -> Array:
             residual = output(layers_of(weights[row]), columns) - y

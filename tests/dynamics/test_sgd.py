@@ -109,16 +109,31 @@ def test_a_line_search_sees_the_error_of_its_own_run(teacher):
     assert (runs.t.tolist(), runs.rate) == ([0, 1, 2, 3, 4, 5], None)
 
 
-def test_an_optimiser_may_look_at_its_rate_and_is_never_mistaken_for_an_earlier_one(teacher):
+def test_an_optimiser_may_look_at_its_rate(teacher):
     def optimizer(rate):
-        return optax.sgd(optax.warmup_cosine_decay_schedule(0, rate, warmup, 9))
+        return optax.sgd(optax.warmup_cosine_decay_schedule(0, rate, 2, 9))
 
     batches = passes(*js.samples(teacher, 28, noise=0.1), 4)
-    for warmup in (2, 3):  # noqa: B007
-        run = js.sgd(START, teacher, steps=7, rate=0.2, optimizer=optimizer, **SET)
-        assert_close(rows(run.students), plain_loop(START, optimizer(0.2), batches)[0])
+    run = js.sgd(START, teacher, steps=7, rate=0.2, optimizer=optimizer, **SET)
+    assert_close(rows(run.students), plain_loop(START, optimizer(0.2), batches)[0])
     with pytest.raises(ValueError, match="all runs must have one rate"):
         js.sgd(START, teacher, steps=7, rate=[0.1, 0.2], optimizer=optimizer, **SET)
+
+
+def test_an_optimiser_is_never_mistaken_for_an_earlier_one(teacher):
+    def change(optimizer, **options):
+        final = js.sgd(START, teacher, steps=1, optimizer=optimizer, **SET, **options).final
+        return rows(final) - rows(START)
+
+    def scaled(rate):
+        return optax.sgd(factor * rate)
+
+    factor = 2.0
+    assert_close(change(scaled), 2 * change(None))
+    factor = 3.0
+    assert_close(change(scaled), 3 * change(None))
+    # This equals what the first one was, and must be traced again for the new shape.
+    assert_close(change(lambda rate: optax.sgd(2.0 * rate), points=2), 2 * change(None))
 
 
 @pytest.mark.parametrize("optimizer", [None, clipped])
