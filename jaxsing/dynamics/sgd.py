@@ -85,7 +85,9 @@ def sgd(
             "pass a function of the rate instead, as in optimizer=optax.adam"
         )
     default = _DEFAULT_RATE if timed else 1.0
-    rates = np.stack(np.broadcast_arrays(*checked_rates(default if rate is None else rate)), -1)
+    rates = np.stack(
+        np.broadcast_arrays(*checked_rates("gradient", default if rate is None else rate)), -1
+    )
     eta = rates.max(-1)
     shape, starts = _checked_starts(students, np.insert(rates / eta[..., None], 0, eta, -1), seed)
 
