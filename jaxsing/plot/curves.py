@@ -1,0 +1,89 @@
+"""Quantities against time, for one run of `flow` or `sgd`, or for many."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+
+from jaxsing.dynamics.run import Run
+from jaxsing.dynamics.training import Training
+from jaxsing.plot.style import axes_or_new, next_colour, require, styled
+from jaxsing.singular.coordinates import coordinates
+
+H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
+_BAND = (10, 90)  # Percentiles.
+
+
+def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
+    """The exact loss, on logarithmic axes.
+
+    Many runs are drawn as their median, in a band from the 10th to the 90th percentile.
+
+    >>> import jaxsing as js
+    >>> run = js.flow(js.guo.table_2_start(), js.guo.teacher(), t_end=6000)
+    >>> js.plot.loss_curve(run, label="Table 2").get_ylabel()
+    'loss'
+    """
+    require(run, Run | Training, "flow or sgd")
+    if run.teacher is None:
+        raise ValueError("a run with no teacher has no exact loss; use training_error_curve")
+    # A loss that rounds to zero is lifted onto the axes, or the fall to it would be hidden.
+    loss = np.asarray(run.loss)
+    lowest = np.finfo(float).eps * np.max(loss[..., 0], initial=0, where=loss[..., 0] > 0)
+    return _against_time(run.t, np.where(loss == 0, lowest, loss), "loss", ax, style)
+
+
+def training_error_curve(runs: Training, ax: Axes | None = None, **style: Any) -> Axes:
+    """The training error of `sgd`, drawn as in `loss_curve`."""
+    require(runs, Training, "sgd")
+    return _against_time(runs.t, runs.training_error, "training error", ax, style)
+
+
+def h_curve(
+    run: Run | Training,
+    ax: Axes | None = None,
+    *,
+    pair: Any = None,
+    singularity: Any = None,
+    **style: Any,
+) -> Axes:
+    """h = ‖u‖²/2, drawn as in `loss_curve`. `pair` and `singularity` are as in `coordinates`."""
+    require(run, Run | Training, "flow or sgd")
+    return _against_time(run.t, coordinates(run.students, pair, singularity).h, H_LABEL, ax, style)
+
+
+def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
+    """The share of runs at or below each value, such as a final loss or an escape time.
+
+    NaN and infinity count as above every value, so the curve then stops short of 100%.
+    """
+    values = np.ravel(values)
+    finite = np.sort(values[np.isfinite(values)])
+    ax = axes_or_new(ax)
+    shares = 100 * np.arange(len(finite) + bool(len(finite))) / max(len(values), 1)
+    style = styled(style, color=next_colour(ax), drawstyle="steps-post")
+    ax.plot(np.concatenate([finite[:1], finite]), shares, **style)
+    scale = "log" if len(finite) and finite[0] > 0 else "linear"
+    ax.set(xscale=scale, ylim=(0, 102), ylabel="runs at or below (%)")
+    return ax
+
+
+def _against_time(t: Any, values: Any, name: str, ax: Axes | None, style: dict[str, Any]) -> Axes:
+    ax = axes_or_new(ax)
+    style = styled(style, color=next_colour(ax))
+    t, values = (np.reshape(array, (-1, np.shape(t)[-1])) for array in map(np.asarray, (t, values)))
+    if (t != t[0]).any():
+        raise ValueError("these runs have different times, so draw them one by one")
+    shown = (t[0] > 0) & (values > 0).any(0)
+    t, values = t[0, shown], values[:, shown]
+    if len(values) > 1 and len(t):
+        band = np.nanpercentile(values, _BAND, axis=0)
+        face, edge = (to_rgba(style["color"], alpha) for alpha in (0.15, 0.6))
+        ax.fill_between(t, *band, facecolor=face, edgecolor=edge, linewidth=0.4)
+        values = np.nanmedian(values, axis=0)[None]
+    ax.plot(t, values[0], **style)
+    ax.set(xlabel="$t$", ylabel=name)
+    if len(t):
+        ax.set(xscale="log", yscale="log")
+    return ax
