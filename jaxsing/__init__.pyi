@@ -25,13 +25,22 @@ from .singular.labels import Outcome as Outcome
 from .singular.labels import Singularity as Singularity
 
 __version__: str
+from . import plot as plot
 from .basins.best import BestStudent as BestStudent
 from .basins.best import best_student as best_student
 from .basins.best import singular_line as singular_line
+from .dynamics.data import samples as samples
+from .dynamics.plateaus import plateaus as plateaus
 from .dynamics.reduction import ReducedRun as ReducedRun
 from .dynamics.reduction import reduced_flow as reduced_flow
+from .dynamics.report import PlateauReport as PlateauReport
+from .dynamics.sgd import sgd as sgd
+from .dynamics.training import Training as Training
+from .singular.audit import verify_closed_forms as verify_closed_forms
 from .singular.coordinates import Coordinates as Coordinates
 from .singular.coordinates import coordinates as coordinates
 from .singular.line import SingularLine as SingularLine
 from .singular.splitting import merge as merge
 from .singular.splitting import split as split
+from .singular.verify import Verification as Verification
+from .singular.verify import verify as verify
