@@ -20,7 +20,7 @@ def ours(workload: Workload) -> Solve:
     def solve(starts: np.ndarray, tol: float) -> np.ndarray:
         rows = starts.reshape(len(starts), workload.starts.units, -1)
         students = js.MLP(rows[..., :-1], rows[..., -1])
-        basins = js.sweep(students, workload.teacher, workload.t_end, tol=tol)
+        basins = js.sweep(students, workload.teacher, workload.t_end, rule=workload.rule, tol=tol)
         final = np.concatenate([basins.final.inner, basins.final.outer[..., None]], axis=-1)
         return np.where(basins.t[:, None] == workload.t_end, final.reshape(starts.shape), np.nan)
 

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.integrate
+from fields import make_system
 from workloads import Workload
 
 Solve = Callable[[np.ndarray, float], np.ndarray]
@@ -31,21 +32,7 @@ class Peer(NamedTuple):
     batches: tuple[int, ...]
     stiff: bool  # The others would need tens of millions of steps to reach t = 1e8.
     loosest_tol: float = 5e-5  # Where the search for its tolerance begins.
-
-
-def field(vector: Any, teacher_inner: Any, teacher_outer: Any, numpy: Any = jnp) -> Any:
-    """The paper's eqs. (15) and (16), as directly as they can be written."""
-    rows = vector.reshape(-1, teacher_inner.shape[1] + 1)
-    inner, outer = rows[:, :-1], rows[:, -1]
-    units = numpy.concatenate([inner, teacher_inner])
-    signed = numpy.concatenate([outer, -teacher_outer]) * (2 / math.pi)
-    norms = 1 + (units * units).sum(1)
-    own = norms[: len(inner), None]
-    overlap, product = inner @ units.T, own * norms[None]
-    weight = signed[None] / numpy.sqrt(product - overlap**2)
-    pull = weight @ units - (weight * overlap).sum(1, keepdims=True) / own * inner
-    push = numpy.arcsin(overlap / numpy.sqrt(product)) @ signed
-    return -numpy.concatenate([outer[:, None] * pull, push[:, None]], axis=1).ravel()
+    any_rule: bool = True  # heyoka has no linear solve.
 
 
 def _in_batches(solve_batch: Solve, batch: int) -> Solve:
@@ -62,22 +49,23 @@ def _vmapped(solve_one: Callable[[Any, Any], Any], batch: int) -> Solve:
 
 
 def _diffrax(solver: diffrax.AbstractSolver, workload: Workload, batch: int) -> Solve:
-    teacher = workload.teacher
+    system = make_system(workload.rule, workload.teacher, jnp)
 
     def solve_one(start: Any, tol: Any) -> Any:
         solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(lambda t, y, _: field(y, teacher.inner, teacher.outer)),
+            diffrax.ODETerm(lambda t, y, _: system.field(y)),
             solver,
             0.0,
             workload.t_end,
             0.1,
-            start,
+            system.state(start),
             stepsize_controller=diffrax.PIDController(rtol=tol, atol=tol),
             adjoint=diffrax.ForwardMode(),
             max_steps=MAX_STEPS,
             throw=False,
         )
-        return jnp.where(solution.result == diffrax.RESULTS.successful, solution.ys[0], jnp.nan)
+        arrived = solution.result == diffrax.RESULTS.successful
+        return jnp.where(arrived, system.weights(solution.ys[0]), jnp.nan)
 
     return _vmapped(solve_one, batch)
 
@@ -85,21 +73,21 @@ def _diffrax(solver: diffrax.AbstractSolver, workload: Workload, batch: int) -> 
 def _tinydiffeq(workload: Workload, batch: int) -> Solve:
     import tinydiffeq
 
-    teacher = workload.teacher
+    system = make_system(workload.rule, workload.teacher, jnp)
 
     def solve_one(start: Any, tol: Any) -> Any:
         solution = tinydiffeq.solve_ode(
-            lambda y: field(y, teacher.inner, teacher.outer),
+            system.field,
             tinydiffeq.Rodas5P(),
             0.0,
             float(workload.t_end),
-            start,
+            system.state(start),
             dt_0=0.1,
             controller=tinydiffeq.IController(rtol=tol, atol=tol),
             max_steps=MAX_STEPS,
             adaptive_loop="forward",
         )
-        return jnp.where(solution.ok, solution.xs, jnp.nan)
+        return jnp.where(solution.ok, system.weights(solution.xs), jnp.nan)
 
     return _vmapped(solve_one, batch)
 
@@ -148,20 +136,22 @@ def _heyoka(workload: Workload, batch: int) -> Solve:
 
 
 def _lsoda(workload: Workload, batch: int) -> Solve:
-    teacher = (np.asarray(workload.teacher.inner), np.asarray(workload.teacher.outer))
+    system = make_system(workload.rule, workload.teacher, np)
 
     def solve_batch(starts: np.ndarray, tol: float) -> np.ndarray:
         # odeint is the same LSODA as solve_ivp's, without a Python call for each step.
         path, report = scipy.integrate.odeint(
-            lambda y, t: field(y, *teacher, np),
-            starts[0],
+            lambda y, t: system.field(y),
+            system.state(starts[0]),
             [0.0, workload.t_end],
             rtol=tol,
             atol=tol,
             mxstep=MAX_STEPS,
             full_output=True,
         )
-        return np.where(report["tcur"][-1] >= workload.t_end, path[-1:], np.nan)
+        return np.where(
+            report["tcur"][-1] >= workload.t_end, system.weights(path[-1])[None], np.nan
+        )
 
     return _in_batches(solve_batch, batch)
 
@@ -173,7 +163,9 @@ def installed_peers() -> dict[str, Peer]:
         functools.partial(_diffrax, s) for s in (diffrax.Tsit5(), diffrax.Kvaerno5())
     )
     peers = {
-        "heyoka": Peer(_heyoka, "heyoka", (8, 4, 16), stiff=False, loosest_tol=5e-3),
+        "heyoka": Peer(
+            _heyoka, "heyoka", (8, 4, 16), stiff=False, loosest_tol=5e-3, any_rule=False
+        ),
         "tinydiffeq Rodas5P": Peer(_tinydiffeq, "tinydiffeq", batches, stiff=True),
         "diffrax Tsit5": Peer(tsit5, "diffrax", batches, stiff=False),
         "diffrax Kvaerno5": Peer(kvaerno5, "diffrax", batches, stiff=True),

@@ -44,7 +44,7 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[flo
     return time.perf_counter() - start, result
 
 
-def race(name: str, seed: int) -> dict[str, Entry]:
+def race(name: str, seed: int, peers: list[str]) -> dict[str, Entry]:
     """Tune every entrant, and then time them in turns so that they share the machine's moods."""
     workload = make_workload(name, seed)
     starts, ours = np.asarray(js.flatten(workload.starts)), entrants.ours(workload)
@@ -52,8 +52,9 @@ def race(name: str, seed: int) -> dict[str, Entry]:
     reference = ours(starts, REFERENCE_TOL)
     trials = _tighten(ours, 1e-4, workload, starts, reference)
     field = {"jaxsing": (ours, Entry(trials, None, len(starts), compile_seconds))}
-    for peer_name, peer in installed_peers().items():
-        if peer.stiff or workload.t_end <= 1e5:
+    for peer_name in peers:
+        peer = installed_peers()[peer_name]
+        if (peer.stiff or workload.t_end <= 1e5) and (peer.any_rule or workload.rule == "gradient"):
             solvers = {batch: entrants.peer(peer_name, name, seed, batch) for batch in peer.batches}
             field[peer_name] = _tune(solvers, peer.loosest_tol, workload, starts, reference)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import math
 import platform
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from peers import installed_peers
 from race import Entry, race
 from workloads import make_workload
 
-RACES = ["A", "B", "C4", "C8"]
+RACES = ["A", "B", "C4", "C8", "bpwa", "natural"]
 COSTS = {"D": costs.fates, "cores": costs.cores, "memory": costs.memory, "cold": costs.cold}
 COLOURS = ["#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 
@@ -42,10 +43,12 @@ def print_race(name: str, entries: dict[str, Entry]) -> None:
 
 def draw(results: dict[str, dict[str, Entry]], seed: int, path: Path) -> None:
     """Work against precision, with a panel for each workload."""
-    figure = Figure(figsize=(3.4 * len(results) + 0.6, 4.2), layout="constrained")
+    columns = min(len(results), 3)
+    rows = math.ceil(len(results) / columns)
+    figure = Figure(figsize=(3.8 * columns + 0.6, 3.4 * rows + 0.8), layout="constrained")
     colours = dict(zip(["jaxsing", *installed_peers()], COLOURS, strict=False))
     lines = {}
-    panels = figure.subplots(1, len(results), squeeze=False)[0]
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(results))]
     for ax, (name, entries) in zip(panels, results.items(), strict=True):
         workload = make_workload(name, seed)
         for entrant, entry in entries.items():
@@ -57,7 +60,7 @@ def draw(results: dict[str, dict[str, Entry]], seed: int, path: Path) -> None:
         ax.set(xscale="log", yscale="log", title=name)
         ax.set_xlim(workload.percentile_error / 300, workload.percentile_error * 30)
         ax.set_xlabel(f"error, {workload.percentile}th percentile")
-    panels[0].set_ylabel("seconds for each run")
+    figure.supylabel("seconds for each run", fontsize="medium")
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
     figure.suptitle("A star is the loosest tolerance that meets both the median and the tail")
     figure.savefig(path, dpi=110)
@@ -70,6 +73,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seed", type=int, default=1, help="of the starts and the random teachers")
     parser.add_argument("--picture", type=Path, default=Path("work-precision.png"))
+    parser.add_argument("--peers", nargs="+", choices=installed_peers(), default=installed_peers())
     options = parser.parse_args()
 
     packages = sorted({"jax", *(peer.package for peer in installed_peers().values())})
@@ -79,7 +83,7 @@ def main() -> None:
     results = {}
     for name in options.only:
         if name in RACES:
-            results[name] = race(name, options.seed)
+            results[name] = race(name, options.seed, list(options.peers))
             print_race(name, results[name])
             draw(results, options.seed, options.picture)
         else:

@@ -16,6 +16,7 @@ class Workload(NamedTuple):
     median_error: float
     percentile: int
     percentile_error: float
+    rule: str = "gradient"
 
     def is_met(self, errors: np.ndarray) -> bool:
         """Whether these errors are small enough."""
@@ -30,10 +31,14 @@ class Workload(NamedTuple):
 
 
 REFERENCE_TOL = 1e-12
+# The natural gradient has done its work by t = 20. A later end would handicap explicit solvers.
+_END_FOR_RULE = {"bpwa": 6000, "natural": 20}
 
 
 def make_workload(name: str, seed: int) -> Workload:
-    """A, B, C4 or C8."""
+    """A, B, C4 or C8, or A's starts under the rule `bpwa` or `natural`."""
+    if name in _END_FOR_RULE:
+        return make_workload("A", seed)._replace(t_end=_END_FOR_RULE[name], rule=name)
     if name in ("A", "B"):
         starts = js.random_starts(65_536, 2, 2, seed=seed)
         return Workload(js.guo.teacher(), starts, 6000 if name == "A" else 1e8, 1e-6, 99, 1e-4)

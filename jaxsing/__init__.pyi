@@ -1,4 +1,8 @@
+from . import plot as plot
 from .basins.attractors import Attractors as Attractors
+from .basins.best import BestStudent as BestStudent
+from .basins.best import best_student as best_student
+from .basins.best import singular_line as singular_line
 from .basins.dataset import to_xarray as to_xarray
 from .basins.result import Basins as Basins
 from .basins.starts import grid as grid
@@ -8,8 +12,15 @@ from .basins.store import load_basins as load_basins
 from .basins.store import save as save
 from .basins.sweep import sweep as sweep
 from .dynamics.flow import flow as flow
+from .dynamics.plateau.plateaus import plateaus as plateaus
+from .dynamics.plateau.report import PlateauReport as PlateauReport
+from .dynamics.reduction import ReducedRun as ReducedRun
+from .dynamics.reduction import reduced_flow as reduced_flow
 from .dynamics.run import Run as Run
 from .dynamics.solver import Rodas5P as Rodas5P
+from .dynamics.stochastic.data import samples as samples
+from .dynamics.stochastic.sgd import sgd as sgd
+from .dynamics.stochastic.training import Training as Training
 from .landscape.exact import I1 as I1
 from .landscape.exact import I2 as I2
 from .landscape.exact import fisher as fisher
@@ -21,26 +32,15 @@ from .network.order import flatten as flatten
 from .network.order import unflatten as unflatten
 from .network.order import weight_names as weight_names
 from .papers import guo as guo
-from .singular.labels import Outcome as Outcome
-from .singular.labels import Singularity as Singularity
-
-__version__: str
-from . import plot as plot
-from .basins.best import BestStudent as BestStudent
-from .basins.best import best_student as best_student
-from .basins.best import singular_line as singular_line
-from .dynamics.data import samples as samples
-from .dynamics.plateaus import plateaus as plateaus
-from .dynamics.reduction import ReducedRun as ReducedRun
-from .dynamics.reduction import reduced_flow as reduced_flow
-from .dynamics.report import PlateauReport as PlateauReport
-from .dynamics.sgd import sgd as sgd
-from .dynamics.training import Training as Training
 from .singular.audit import verify_closed_forms as verify_closed_forms
 from .singular.coordinates import Coordinates as Coordinates
 from .singular.coordinates import coordinates as coordinates
+from .singular.labels import Outcome as Outcome
+from .singular.labels import Singularity as Singularity
 from .singular.line import SingularLine as SingularLine
 from .singular.splitting import merge as merge
 from .singular.splitting import split as split
 from .singular.verify import Verification as Verification
 from .singular.verify import verify as verify
+
+__version__: str

@@ -11,11 +11,11 @@ from jaxsing.basins.starts import random_starts
 from jaxsing.basins.sweep import sweep
 from jaxsing.landscape.exact import check_networks
 from jaxsing.landscape.surface import Surface
+from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
 from jaxsing.network.symmetry import fingerprint
-from jaxsing.singular.batches import over_batch
 from jaxsing.singular.critical import settle
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.line import SingularLine, line_through

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.landscape.lanes import identity, stored, total
+from jaxsing.network.elementary import horner
 
 _SCALE = 2 / math.pi
 
@@ -140,13 +141,6 @@ def _angle(sine: Array, cosine: Array) -> Array:
     rotation = jnp.where(low, 0.0, jnp.where(high, math.pi / 2, math.pi / 4))
     square = x * x
     # Two short chains of products, odd and even, overlap in the processor where one would stall.
-    odd, even = (_horner(_ARCSIN_SERIES[first::2], square * square) for first in (0, 1))
+    odd, even = (horner(_ARCSIN_SERIES[first::2], square * square) for first in (0, 1))
     series = even + square * odd
     return sign * (rotation + (x + x * square * series))
-
-
-def _horner(coefficients: tuple[float, ...], x: Array) -> Array:
-    value = coefficients[0] * x + coefficients[1]
-    for coefficient in coefficients[2:]:
-        value = value * x + coefficient
-    return value

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf, surface
 from jaxsing.landscape.surface import Surface
+from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range, real_array, require_x64
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
@@ -94,24 +95,16 @@ def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:
     check_range("teacher.outer", teacher.outer, at_least=-_LARGEST_WEIGHT, at_most=_LARGEST_WEIGHT)
 
 
-def _over_batch(quantity: Callable[[Surface, Array], Array]) -> Callable[[MLP, MLP], Array]:
-    @jax.jit
-    def evaluate(student: MLP, teacher: MLP) -> Array:
-        if student.batch_shape:
-            return jax.vmap(evaluate, (0, None))(student, teacher)
-        return quantity(Surface(to_rows(teacher)), to_rows(student))
-
-    return evaluate
+def _on_surface(quantity: Callable[[Surface, Array], Array]) -> Callable[[MLP, MLP], Array]:
+    return over_batch(
+        lambda student, teacher: quantity(Surface(to_rows(teacher)), to_rows(student))
+    )
 
 
-_loss = _over_batch(Surface.loss)
-_gradient = _over_batch(Surface.gradient)
-_hessian = _over_batch(lambda surface, weights: surface.expand(weights).hessian)
-
-
-@jax.jit
-def _fisher(student: MLP) -> Array:
-    return jax.vmap(_fisher)(student) if student.batch_shape else surface.fisher(to_rows(student))
+_loss = _on_surface(Surface.loss)
+_gradient = _on_surface(Surface.gradient)
+_hessian = _on_surface(lambda surface, weights: surface.expand(weights).hessian)
+_fisher = over_batch(lambda student: surface.fisher(to_rows(student)))
 
 
 def _two_vectors(t: Any, J: Any) -> list[Array]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.network.checks import real_array
@@ -63,6 +64,11 @@ def weight_names(network: MLP) -> list[str]:
 def to_rows(network: MLP) -> Float[Array, "*batch k n+1"]:
     """One row (Jᵢ, wᵢ) for each unit: the form that the numerics work on."""
     return jnp.concatenate([network.inner, network.outer[..., None]], axis=-1, dtype=jnp.float64)
+
+
+def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
+    """As `to_rows`, in NumPy, so that a new batch shape compiles nothing."""
+    return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], -1, dtype=float)
 
 
 def from_rows(rows: Any) -> MLP:

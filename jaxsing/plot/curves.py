@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from jaxsing.dynamics.run import Run
-from jaxsing.dynamics.training import Training
+from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.plot.style import axes_or_new, next_colour, require, styled
 from jaxsing.singular.coordinates import coordinates
 

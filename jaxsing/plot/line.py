@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxsing.dynamics.run import Run
-from jaxsing.dynamics.training import Training
+from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.checks import check_range, scalar
 from jaxsing.plot.curves import H_LABEL
 from jaxsing.plot.style import axes_or_new, next_colour, require, styled

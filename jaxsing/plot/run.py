@@ -7,9 +7,9 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxsing.dynamics.report import PlateauReport
+from jaxsing.dynamics.plateau.report import PlateauReport
 from jaxsing.dynamics.run import Run
-from jaxsing.dynamics.training import Training
+from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.order import flatten, weight_names
 from jaxsing.plot.curves import loss_curve
 from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, require, styled

@@ -12,11 +12,11 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.exact import check_network, check_networks
 from jaxsing.landscape.surface import Surface
+from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range, is_traced, real_array
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.batches import over_batch
 from jaxsing.singular.chart import Chart, Components, descend
 from jaxsing.singular.expansion import error_moments, expanded_force, expanded_output
 from jaxsing.singular.labels import Singularity

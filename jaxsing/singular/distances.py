@@ -66,8 +66,8 @@ def singularity(surface: Surface, weights: Weights) -> Int[Array, "*lanes"]:
     opposite, overlap = (
         jnp.where(pair & (sign == side), closeness, jnp.inf).min((0, 1)) for side in (-1, 1)
     )
-    reference = _unit_sizes(surface.teacher).sum(0)
-    faintness = _unit_sizes(weights).min(0) / (_FAINT_UNIT * jnp.where(reference > 0, reference, 1))
+    reference = unit_sizes(surface.teacher).sum(0)
+    faintness = unit_sizes(weights).min(0) / (_FAINT_UNIT * jnp.where(reference > 0, reference, 1))
     closest = jnp.minimum(jnp.minimum(opposite, overlap), faintness)
     return jnp.where(
         closest < 1,
@@ -80,7 +80,7 @@ def singularity(surface: Surface, weights: Weights) -> Int[Array, "*lanes"]:
     )
 
 
-def _unit_sizes(weights: Weights) -> Float[Array, "k *lanes"]:
+def unit_sizes(weights: Weights) -> Float[Array, "k *lanes"]:
     """|wᵢ|‖Jᵢ‖, levelling off where the unit saturates."""
     length = norms(weights[:, :-1])
     return jnp.abs(weights[:, -1]) * length / jnp.sqrt(1 + length**2)

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxsing.landscape.exact import check_network
+from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.batches import over_batch
 from jaxsing.singular.chart import Chart
 from jaxsing.singular.coordinates import Coordinates, coordinates
 from jaxsing.singular.pairs import checked_singularity, checked_unit

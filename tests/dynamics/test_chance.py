@@ -4,7 +4,7 @@ import pytest
 import scipy.stats
 
 import jaxsing as js
-from jaxsing.dynamics.chance import key_of, permuted
+from jaxsing.dynamics.stochastic.chance import key_of, permuted
 
 
 def test_keys_are_the_published_outputs_of_splitmix64():

@@ -6,7 +6,7 @@ import pytest
 from reference import rows, scipy_flow
 
 import jaxsing as js
-from jaxsing.dynamics.stalls import find_stalls
+from jaxsing.dynamics.plateau.stalls import find_stalls
 
 S = js.Singularity
 

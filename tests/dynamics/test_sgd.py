@@ -9,7 +9,7 @@ import pytest
 from reference import network, rows, scipy_flow, stack
 
 import jaxsing as js
-from jaxsing.dynamics import blocks
+from jaxsing.dynamics.stochastic import blocks
 from jaxsing.landscape import hardware
 
 START = js.guo.table_1_start()

@@ -5,15 +5,16 @@ import math
 import jax
 import numpy as np
 
-from jaxsing.dynamics.causes import cause, pairs_with
-from jaxsing.dynamics.noisy import noisy_stalls
-from jaxsing.dynamics.report import Crossing, Plateau, PlateauReport
+from jaxsing.dynamics.plateau.causes import cause, pairs_with
+from jaxsing.dynamics.plateau.noisy import noisy_stalls
+from jaxsing.dynamics.plateau.report import Crossing, Plateau, PlateauReport
+from jaxsing.dynamics.plateau.stalls import BAND, Stall, descent, find_stalls, patience, slowest
+from jaxsing.dynamics.plateau.trace import Trace, first_root, resolved, sample, saved, zoom
 from jaxsing.dynamics.run import Run
-from jaxsing.dynamics.stalls import BAND, Stall, descent, find_stalls, patience, slowest
-from jaxsing.dynamics.trace import Trace, first_root, host_rows, resolved, sample, saved, zoom
-from jaxsing.dynamics.training import Training
+from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.landscape.surface import Surface
 from jaxsing.network.checks import is_traced
+from jaxsing.network.order import host_rows
 
 _ABOVE_ROUNDING = 1e3  # A lower loss is too rough for a change of 10% to be timed.
 _CLEAR_OF_ERROR = 100.0  # An output weight within this many tolerances of 0 has no sign.

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.trace import Trace, in_batches
+from jaxsing.dynamics.plateau.trace import Trace, in_batches
 from jaxsing.landscape.surface import Surface
-from jaxsing.singular.distances import _unit_sizes, norms, separations, singularity
+from jaxsing.singular.distances import norms, separations, singularity, unit_sizes
 from jaxsing.singular.labels import Singularity
 
 # A unit this weak holds a run up for long, though `singularity` does not yet call it eliminated.
@@ -69,7 +69,7 @@ def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, 
         signs, distances = separations(inner, inner)
         lengths = (norms(inner)[:, None] + norms(inner)[None]) / 2
         gaps = distances / jnp.where(lengths > 0, lengths, 1.0)
-        shares = _unit_sizes(weights) / _unit_sizes(teacher).sum()
+        shares = unit_sizes(weights) / _unit_sizes(teacher).sum()
         return singularity(Surface(teacher), weights), gaps, signs, shares
 
     return jax.vmap(survey)(batch)

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt64
 
-from jaxsing.dynamics.backprop import Layers, Tile, error_and_gradient
-from jaxsing.dynamics.chance import permuted
-from jaxsing.dynamics.data import Arrays, Sampler
+from jaxsing.dynamics.stochastic.backprop import Layers, Tile, error_and_gradient
+from jaxsing.dynamics.stochastic.chance import permuted
+from jaxsing.dynamics.stochastic.data import Arrays, Sampler
 from jaxsing.landscape.hardware import Hardware
 from jaxsing.landscape.lanes import put, shared, stored
 

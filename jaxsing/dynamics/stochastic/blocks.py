@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsing.dynamics.batches import Layout
-from jaxsing.dynamics.descent import Task, programs
+from jaxsing.dynamics.stochastic.batches import Layout
+from jaxsing.dynamics.stochastic.descent import Task, programs
 from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.memory import require_memory
 

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from jaxsing.dynamics.run import Run
 from jaxsing.landscape.exact import loss
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import host_rows
 
 _BATCH = 64  # Batches have one size, so that they compile once.
 _LOSS_STEP = 0.04  # The most that log L may change between two samples,
@@ -39,11 +40,6 @@ class Trace(NamedTuple):
         """The ends of the interval that holds `t`, widened by one sample on each side."""
         after = int(np.searchsorted(self.t, t))
         return self.t[max(after - 2, 0)], self.t[min(after + 1, len(self.t) - 1)]
-
-
-def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
-    """As `to_rows`, in NumPy, so that a new batch shape compiles nothing."""
-    return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], axis=-1)
 
 
 def saved(t: Any, losses: Any, students: MLP) -> Trace:

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxsing.dynamics.backprop import layers_of, output
-from jaxsing.dynamics.data import Arrays, samples
+from jaxsing.dynamics.stochastic.backprop import layers_of, output
+from jaxsing.dynamics.stochastic.data import Arrays, samples
 from jaxsing.landscape.hardware import Hardware, find_hardware, in_threads
 from jaxsing.landscape.lanes import put, stored
 from jaxsing.network.mlp import MLP

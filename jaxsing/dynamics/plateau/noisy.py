@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from jaxsing.dynamics.flow import flow
-from jaxsing.dynamics.stalls import BAND, Descent, Stall, descent, find_stalls, patience
-from jaxsing.dynamics.trace import Trace, saved
+from jaxsing.dynamics.plateau.stalls import BAND, Descent, Stall, descent, find_stalls, patience
+from jaxsing.dynamics.plateau.trace import Trace, saved
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 

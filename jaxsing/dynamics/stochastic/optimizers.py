@@ -12,7 +12,7 @@ import optax
 from jax.experimental import layout
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.backprop import Layers
+from jaxsing.dynamics.stochastic.backprop import Layers
 
 Rates = Float[Array, "3 *lanes"]  # η, and the shares of it for the inner and outer weights.
 Found = tuple[Float[Array, "*lanes"], Layers]  # The error on a batch, and its gradient.

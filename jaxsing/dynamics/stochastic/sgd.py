@@ -7,18 +7,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsing.dynamics.batches import make_layout
-from jaxsing.dynamics.blocks import Starts, train
-from jaxsing.dynamics.data import Arrays, checked_source
-from jaxsing.dynamics.descent import Task
 from jaxsing.dynamics.problem import checked_rates
-from jaxsing.dynamics.schedule import count_steps, record_steps
-from jaxsing.dynamics.training import Training
+from jaxsing.dynamics.stochastic.batches import make_layout
+from jaxsing.dynamics.stochastic.blocks import Starts, train
+from jaxsing.dynamics.stochastic.data import Arrays, checked_source
+from jaxsing.dynamics.stochastic.descent import Task
+from jaxsing.dynamics.stochastic.schedule import count_steps, record_steps
+from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.landscape.hardware import find_hardware
 from jaxsing.network.checks import check_range, is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import to_rows
+from jaxsing.network.order import host_rows, to_rows
 
 _DEFAULT_RATE = 0.05  # That of the paper's online experiment.
 
@@ -97,7 +97,7 @@ def sgd(
     stops = record_steps(steps, points, spacing)
     if optimizer is not None:
         # Imported here because optax is slow to load, and the default has no need of it.
-        from jaxsing.dynamics.optimizers import prepare
+        from jaxsing.dynamics.stochastic.optimizers import prepare
 
         optimizer = prepare(optimizer, eta, network, layout.lanes, layout.hardware.on_cpu)
     task = Task(source, None if teacher is None else to_rows(teacher), jax.device_put(stops))
@@ -143,8 +143,7 @@ def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[
     if isinstance(seed, range):
         require_memory(f"{len(seed):,} seeds", 48 * len(seed))
     seeds = np.asarray(seed)
-    # Not `to_rows`, which would compile for each new number of starts.
-    weights = np.concatenate([students.inner, np.asarray(students.outer)[..., None]], -1)
+    weights = host_rows(students)
     check_range("students", weights, at_least=-1e50, at_most=1e50)
     shapes = {"students": students.batch_shape, "rate": rates.shape[:-1], "seed": seeds.shape}
     for name, shape in shapes.items():
@@ -162,7 +161,7 @@ def _checked_starts(students: MLP, rates: np.ndarray, seed: Any) -> tuple[tuple[
     count = math.prod(shape)
     require_memory(f"{count:,} runs", 8 * count * (math.prod(weights.shape[-2:]) + 3))
     parts = [
-        (weights.astype(float), weights.shape[-2:]),
+        (weights, weights.shape[-2:]),
         (rates, (3,)),
         (seeds.astype(np.int64), ()),
     ]

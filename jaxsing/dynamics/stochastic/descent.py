@@ -8,15 +8,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxsing.dynamics.backprop import Layers, layers_of
-from jaxsing.dynamics.batches import Feed, Layout
-from jaxsing.dynamics.chance import key_of
-from jaxsing.dynamics.data import Arrays, Sampler
+from jaxsing.dynamics.stochastic.backprop import Layers, layers_of
+from jaxsing.dynamics.stochastic.batches import Feed, Layout
+from jaxsing.dynamics.stochastic.chance import key_of
+from jaxsing.dynamics.stochastic.data import Arrays, Sampler
 from jaxsing.landscape.lanes import put, shared, stored, total
 from jaxsing.landscape.surface import PerLane, Surface, Weights
 
 if TYPE_CHECKING:
-    from jaxsing.dynamics.optimizers import Optimizer
+    from jaxsing.dynamics.stochastic.optimizers import Optimizer
 
 _RUNAWAY = 1e6  # Output weights have diverged at this many times the scale of the problem.
 
