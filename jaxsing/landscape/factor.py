@@ -14,13 +14,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.lanes import flat, identity, is_for_gpu, put, stored
+from jaxsing.landscape.lanes import flat, identity, is_for_gpu, is_in_single_kernel, put, stored
 from jaxsing.landscape.surface import Mask, Matrix, Weights
 from jaxsing.landscape.tiles import Tile, at, invert, invert_by_tiles, product
 
 _WHOLE = 8  # A matrix up to this size is one tile, so that each solve is one product.
 _LANE_TILE = 4  # Otherwise, the largest side of a tile: three of them fit the nearest cache.
-_LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead.
+_LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead,
+_IN_CACHE = 128  # unless it is this small, and native code makes a loop over small tiles cheap.
 
 
 class Factors(NamedTuple):
@@ -114,7 +115,7 @@ def is_positive(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) ->
 def _tiling(size: int, lanes: int) -> tuple[int, int]:
     """The number of tiles along an edge, and their side. Padding costs a copy, so avoid it."""
     largest = _LANE_TILE if lanes > 1 and size > _WHOLE else _LONE_TILE
-    if is_for_gpu():
+    if is_for_gpu() or (is_in_single_kernel() and lanes == 1 and size <= _IN_CACHE):
         largest = _WHOLE
     fewest = math.ceil(size / largest)
     count = next((c for c in range(fewest, 2 * fewest) if size % c == 0), fewest)

@@ -107,6 +107,11 @@ def for_gpu(function: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
+def is_in_single_kernel() -> bool:
+    """Whether this code is being traced by `single_kernel`."""
+    return _in_single_kernel.get()
+
+
 def is_for_gpu() -> bool:
     """Whether this code is being traced by `for_gpu`."""
     return _on_gpu.get()

@@ -69,7 +69,7 @@ def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, 
         signs, distances = separations(inner, inner)
         lengths = (norms(inner)[:, None] + norms(inner)[None]) / 2
         gaps = distances / jnp.where(lengths > 0, lengths, 1.0)
-        shares = unit_sizes(weights) / _unit_sizes(teacher).sum()
+        shares = unit_sizes(weights) / unit_sizes(teacher).sum()
         return singularity(Surface(teacher), weights), gaps, signs, shares
 
     return jax.vmap(survey)(batch)
