@@ -158,7 +158,7 @@ def _lsoda(workload: Workload, batch: int) -> Solve:
 
 def installed_peers() -> dict[str, Peer]:
     """Every peer that can be imported."""
-    batches = (16, 1, 64) if ON_CPU else (2048, 65_536)
+    batches = (16, 1, 64) if ON_CPU else (65_536,)  # A GPU takes all starts at once.
     tsit5, kvaerno5 = (
         functools.partial(_diffrax, s) for s in (diffrax.Tsit5(), diffrax.Kvaerno5())
     )

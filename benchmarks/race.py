@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import entrants
 import numpy as np
-from peers import Solve, installed_peers
+from peers import ON_CPU, Solve, installed_peers
 from workloads import REFERENCE_TOL, Workload, make_workload
 
 import jaxsing as js
@@ -55,7 +55,8 @@ def race(name: str, seed: int, peers: list[str]) -> dict[str, Entry]:
     for peer_name in peers:
         peer = installed_peers()[peer_name]
         if (peer.stiff or workload.t_end <= 1e5) and (peer.any_rule or workload.rule == "gradient"):
-            solvers = {batch: entrants.peer(peer_name, name, seed, batch) for batch in peer.batches}
+            batches = [min(batch, len(starts)) for batch in peer.batches]
+            solvers = {batch: entrants.peer(peer_name, name, seed, batch) for batch in batches}
             field[peer_name] = _tune(solvers, peer.loosest_tol, workload, starts, reference)
 
     rates: dict[str, list[float]] = {entrant: [] for entrant in field}
@@ -103,11 +104,12 @@ def _tighten(
 ) -> list[Trial]:
     trials: list[Trial] = []
     for tol in (tol for tol in _TOLERANCES if tol <= loosest):
-        solve(starts[: len(entrants.CORES)], tol)  # heyoka compiles for each tolerance.
+        if ON_CPU:
+            solve(starts[: len(entrants.CORES)], tol)  # heyoka compiles for each tolerance.
         seconds, finals = timed(solve, starts, tol)
         errors = np.abs(finals - reference[: len(starts)]).max(1)
         accurate = workload.is_met(errors)
         trials.append(Trial(tol, len(starts) / seconds, *workload.summary(errors), accurate))
-        if accurate or (seconds > _GIVE_UP_AFTER and len(starts) < len(reference)):
+        if accurate or (seconds > _GIVE_UP_AFTER and (len(starts) < len(reference) or not ON_CPU)):
             break
     return trials

@@ -9,7 +9,7 @@ import pytest
 from reference import network, rows, scipy_flow, stack
 
 import jaxsing as js
-from jaxsing.dynamics.stochastic import blocks
+from jaxsing.dynamics.stochastic import batches, blocks
 from jaxsing.landscape import hardware
 
 START = js.guo.table_1_start()
@@ -74,6 +74,7 @@ def test_online_learning_on_fresh_samples_is_eq_9(teacher):
 )
 def test_batches_of_a_fixed_set_are_eq_12(monkeypatch, units, inputs, size, batch, on_cpu):
     monkeypatch.setattr(hardware, "_is_cpu", lambda device: on_cpu)
+    monkeypatch.setattr(batches, "_WORTH_A_GPU", 0)
     start, teacher = (js.random_starts(1, k, inputs, seed=k, scale=0.4)[0] for k in (units, 2))
     runs = js.sgd(start, teacher, data=size, batch_size=batch, epochs=2, noise=0.1, seed=[4, 9, 2])
     x, y = js.samples(teacher, size, noise=0.1, seed=9)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, UInt64
 from jaxsing.dynamics.stochastic.backprop import Layers, Tile, error_and_gradient
 from jaxsing.dynamics.stochastic.chance import permuted
 from jaxsing.dynamics.stochastic.data import Arrays, Sampler
-from jaxsing.landscape.hardware import Hardware
+from jaxsing.landscape.hardware import Hardware, find_hardware, host
 from jaxsing.landscape.lanes import put, shared, stored
 
 # Half the lanes of a sweep, so that the fixed sets of the paper's size stay in cache.
@@ -23,6 +23,7 @@ _LONGEST_SUM_IN_LANES = 48
 _CPU_TILE = 256
 _GPU_LANES = 2**16
 _GPU_NUMBERS = 2**25  # Weights × samples × runs that a GPU works on at once.
+_WORTH_A_GPU = 2**14  # With fewer, a CPU takes a step before a GPU has launched its kernels.
 _TABLE_BYTES = 2**27  # A larger set is drawn again on each pass.
 
 
@@ -58,7 +59,6 @@ class Layout(NamedTuple):
 
 
 def make_layout(
-    hardware: Hardware,
     shape: tuple[int, int],
     runs: int,
     batch: int,
@@ -71,6 +71,9 @@ def make_layout(
     """
     units, inputs = shape
     weights = units * (inputs + 1)
+    hardware = find_hardware()
+    if weights * batch * runs < _WORTH_A_GPU:
+        hardware = host() or hardware
     lanes: tuple[int, ...]
     if not hardware.on_cpu:
         room = max(1, _GPU_NUMBERS // weights)

@@ -14,11 +14,10 @@ from jaxsing.dynamics.stochastic.data import Arrays, checked_source
 from jaxsing.dynamics.stochastic.descent import Task
 from jaxsing.dynamics.stochastic.schedule import count_steps, record_steps
 from jaxsing.dynamics.stochastic.training import Training
-from jaxsing.landscape.hardware import find_hardware
 from jaxsing.network.checks import check_range, is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import host_rows, to_rows
+from jaxsing.network.order import host_rows
 
 _DEFAULT_RATE = 0.05  # That of the paper's online experiment.
 
@@ -44,7 +43,7 @@ def sgd(
     """Learn by θ ← θ − η · mean of ∂l/∂θ over a batch: the paper's eqs. (9) and (12).
 
     `students`, `rate` and `seed` broadcast against each other, with one run for each entry. It
-    uses every core, or the GPU if JAX has one.
+    uses every core, or the GPU if JAX has one and a step is large enough.
 
     Args:
         students: The start, or many as one `MLP` with leading axes.
@@ -92,7 +91,7 @@ def sgd(
     shape, starts = _checked_starts(students, np.insert(rates / eta[..., None], 0, eta, -1), seed)
 
     network = (students.units, students.inputs)
-    layout = make_layout(find_hardware(), network, math.prod(shape), batch, size, bool(shuffle))
+    layout = make_layout(network, math.prod(shape), batch, size, bool(shuffle))
     steps = count_steps(steps, epochs, t_end, layout.epoch, batch, eta if timed else None)
     stops = record_steps(steps, points, spacing)
     if optimizer is not None:
@@ -100,7 +99,8 @@ def sgd(
         from jaxsing.dynamics.stochastic.optimizers import prepare
 
         optimizer = prepare(optimizer, eta, network, layout.lanes, layout.hardware.on_cpu)
-    task = Task(source, None if teacher is None else to_rows(teacher), jax.device_put(stops))
+    common = (source, None if teacher is None else host_rows(teacher), stops)
+    task = Task(*jax.device_put(common, layout.hardware.device))
     step, (weights, loss, errors), diverged = train(layout, optimizer, task, starts, progress)
     return Training(
         step=step,
