@@ -9,9 +9,8 @@ from jaxtyping import Float
 from jaxsing.basins.result import Basins
 from jaxsing.basins.starts import random_starts
 from jaxsing.basins.sweep import sweep
+from jaxsing.landscape import exact
 from jaxsing.landscape.exact import check_networks
-from jaxsing.landscape.surface import Surface
-from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
@@ -151,7 +150,7 @@ def _lowest(basins: Basins) -> tuple[int, float, int]:
     known, failed = basins.attractor >= 0, basins.outcome == Outcome.FAILED
     limits = np.where(known, np.append(basins.attractors.loss, 0)[basins.attractor], basins.loss)
     limits = np.where(failed, np.inf, limits)
-    rounding = np.where(failed, 0.0, _rounding(basins.final, basins.teacher))
+    rounding = np.where(failed, 0.0, exact.rounding(basins.final, basins.teacher))
     # Large weights blur a run's own loss, so it is given no benefit of the doubt.
     least = (limits + np.where(known, 0.0, rounding)).min()
     tied = np.flatnonzero(limits <= least + rounding)
@@ -159,11 +158,6 @@ def _lowest(basins: Basins) -> tuple[int, float, int]:
     winner = min(tied, key=lambda start: (basins.outcome[start], basins.loss[start]))
     same = np.abs(limits - limits[winner]) <= _SAME_LOSS * limits[winner] + 2 * rounding[winner]
     return int(winner), float(limits[winner]), int(same.sum())
-
-
-_rounding = over_batch(
-    lambda student, teacher: Surface(to_rows(teacher)).rounding(to_rows(student))
-)
 
 
 def _upright(weights: Float[np.ndarray, "k n+1"]) -> MLP:

@@ -6,7 +6,9 @@ from jaxsing.landscape.hardware import CPU_LANES, Hardware, find_hardware
 
 _MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
 _SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
-_GPU_LANES = 2**14  # Enough to fill an H100. More would slow the last, few starts.
+# A block has enough lanes to fill an H100. More would only slow a small sweep, and a sweep's end.
+_GPU_LANES, _GPU_LANES_IF_WIDE = 2**14, 2**10
+_GPU_MATRIX_ENTRIES = 2**20
 _GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block.
 
 
@@ -38,7 +40,8 @@ def make_plan(units: int, teacher_units: int, inputs: int) -> Plan:
         lanes = CPU_LANES if weights <= _MOST_WEIGHTS_IN_LANES else 1
         capacity = lanes * (64 if small else 16)
     else:
-        lanes = min(_GPU_LANES, 2 ** max(0, (_GPU_WORKSPACE // per_lane).bit_length() - 1))
+        enough = max(_GPU_MATRIX_ENTRIES // weights**2, _GPU_LANES_IF_WIDE)
+        lanes = 2 ** max(0, min(_GPU_LANES, enough, _GPU_WORKSPACE // per_lane).bit_length() - 1)
         capacity = lanes * 4
     workspace = lanes * per_lane + capacity * 64 * (3 * weights + 20)
     refill = 4 if small else 1

@@ -54,7 +54,7 @@ def sweep(
         rule: `"gradient"`, `"natural"` or `"bpwa"`. See `flow`.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights. An array
             broadcasts against the starts.
-        damping: λ, for the natural gradient. The default is 1e-6.
+        damping: λ: by default 1e-6 for the natural gradient, and 5e-14 for the ridge of BPWA.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver, to run under `vmap`. The default is far faster.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the

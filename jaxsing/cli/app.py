@@ -48,7 +48,7 @@ Rule = Annotated[
     str | None, _option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
 ]
 Damping = Annotated[float | None, _option("Of the Fisher matrix, for --rule natural.", "Flow")]
-Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "RATE")]
+Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "NUMBERS")]
 Tol = Annotated[float | None, _option("The error allowed in each step.", "Flow")]
 Solver = Annotated[str | None, _option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]
 TargetLoss = Annotated[float | None, _option("The loss that hitting times refer to.", "Flow")]

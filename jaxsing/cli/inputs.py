@@ -46,8 +46,9 @@ def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | Non
         origin = student(settings)
         corners = (_network(f"plane.{n}", getattr(plane, n), origin) for n in ("first", "second"))
         return js.plane(origin, *corners, **axes), axes
-    axes = _axes(_DEFAULT_GRID if settings.grid is None else settings.grid, settings.size)
-    return js.grid(student(settings), **axes), axes
+    base = student(settings)
+    axes = _axes(_grid(settings, base), settings.size)
+    return js.grid(base, **axes), axes
 
 
 def options(settings: FlowSettings) -> dict[str, Any]:
@@ -66,6 +67,17 @@ def _network(name: str, weights: Network | None, default: js.MLP) -> js.MLP:
         return js.MLP(**{"inner": default.inner, "outer": default.outer, **given})
     except ValueError as error:
         raise ValueError(f"{name}.{error}") from None
+
+
+def _grid(settings: SweepSettings, base: js.MLP) -> dict[str, list[float]]:
+    if settings.rule != "bpwa":
+        return _DEFAULT_GRID if settings.grid is None else settings.grid
+    if settings.grid is None:
+        inner = [name for name in js.weight_names(base) if name.startswith("J")]
+        return dict.fromkeys(inner[-2:], _DEFAULT_GRID["w1"])
+    if ignored := [name for name in settings.grid if name.startswith("w")]:
+        raise ValueError(f"rule bpwa solves for {ignored[0]}; vary inner weights, such as J1_1")
+    return settings.grid
 
 
 def _axes(ranges: dict[str, list[float]], size: int | None) -> dict[str, np.ndarray]:

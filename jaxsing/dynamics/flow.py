@@ -58,7 +58,7 @@ def flow(
         rule: `"gradient"`; `"natural"`, which is dθ/dt = −η (F + λ I)⁻¹ ∂L/∂θ with F the Fisher
             matrix; or `"bpwa"`, which holds the output weights at their optimum.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights.
-        damping: λ, for the natural gradient. The default is 1e-6.
+        damping: λ: by default 1e-6 for the natural gradient, and 5e-14 for the ridge of BPWA.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver. The default is `Rodas5P`.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the

@@ -20,7 +20,6 @@ from jaxsing.singular.ties import Ties, find_ties
 LATEST_TIME = 1e100
 SHORTEST_STEP = 1e-200  # A run that needs a shorter step has failed.
 _DEFAULT_TARGET = 1e-6  # Of the teacher's mean square.
-_DEFAULT_DAMPING = 1e-6
 _SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest at t = 0.
 _TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
 
@@ -138,21 +137,21 @@ def checked_settings(
     rule: str, tol: Any, target_loss: Any, damping: Any
 ) -> tuple[Float[Array, ""], Float[Array, ""] | None, Float[Array, ""]]:
     """Check the settings that `make_problem` takes."""
-    if damping is not None and rule != "natural":
-        raise ValueError(f"damping is a setting of rule='natural', and the rule is {rule!r}")
-    damping = _DEFAULT_DAMPING if damping is None else damping
+    if damping is not None and RULES[rule].dampings is None:
+        raise ValueError(f"damping has no meaning for rule={rule!r}")
+    least, default, most = RULES[rule].dampings or (0.0, 0.0, 0.0)
     if target_loss is not None:
         target_loss = scalar("target_loss", target_loss, at_least=1e-300)
     return (
         scalar("tol", tol, at_least=1e-14, at_most=0.1),
         target_loss,
-        scalar("damping", damping, at_least=1e-12, at_most=1e12),
+        scalar("damping", default if damping is None else damping, at_least=least, at_most=most),
     )
 
 
 def rule_settings(rule: str, problem: Problem) -> dict[str, Any]:
     """The rule's name, and its damping if it has any."""
-    return {"rule": rule} | ({"damping": problem.damping.tolist()} if rule == "natural" else {})
+    return {"rule": rule} | ({"damping": problem.damping.tolist()} if RULES[rule].dampings else {})
 
 
 def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:

@@ -98,6 +98,12 @@ class Run(eqx.Module):
         last = np.inf if is_traced(self._end.t) else float(np.max(self._end.t))
         return from_rows(_each_run(self, _resume, bounded("t", t, at_least=0, at_most=last)))
 
+    def __getitem__(self, index: Any) -> "Run":
+        """Pick from the runs that came out of `jax.vmap`."""
+        chosen = np.arange(self.t[..., 0].size).reshape(self.t.shape[:-1])[index]
+        batch_axes = self.t.ndim - 1
+        return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[batch_axes:])[chosen], self)
+
     def plot(self) -> Any:
         """Draw the loss and the weights against time, and return the matplotlib figure."""
         from jaxsing.plot.run import run_figure

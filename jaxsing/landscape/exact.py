@@ -102,6 +102,7 @@ def _on_surface(quantity: Callable[[Surface, Array], Array]) -> Callable[[MLP, M
 
 
 _loss = _on_surface(Surface.loss)
+rounding = _on_surface(Surface.rounding)
 _gradient = _on_surface(Surface.gradient)
 _hessian = _on_surface(lambda surface, weights: surface.expand(weights).hessian)
 _fisher = over_batch(lambda student: surface.fisher(to_rows(student)))

@@ -16,12 +16,21 @@ from jaxtyping import Array, Float
 
 from jaxsing.landscape.lanes import flat, identity, is_for_gpu, is_in_single_kernel, put, stored
 from jaxsing.landscape.surface import Mask, Matrix, Weights
-from jaxsing.landscape.tiles import Tile, at, invert, invert_by_tiles, product
+from jaxsing.landscape.tiles import (
+    LARGEST_IN_LANES,
+    SMALL_TILE,
+    Tile,
+    at,
+    invert,
+    invert_by_tiles,
+    product,
+)
 
-_WHOLE = 8  # A matrix up to this size is one tile, so that each solve is one product.
+# A matrix up to SMALL_TILE is one tile, so that each solve is one product.
 _LANE_TILE = 4  # Otherwise, the largest side of a tile: three of them fit the nearest cache.
 _LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead,
 _IN_CACHE = 128  # unless it is this small, and native code makes a loop over small tiles cheap.
+_GPU_TILE = 24  # Each pivot costs a GPU one pass over the whole matrix.
 
 
 class Factors(NamedTuple):
@@ -101,7 +110,7 @@ def factorise(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) -> F
 
 def is_positive(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) -> Mask:
     """Whether all pivots of `matrix` + diag(`diagonal`) are positive."""
-    if len(matrix) > _WHOLE:
+    if len(matrix) > SMALL_TILE:
         return factorise(matrix, diagonal, symmetric=symmetric).positive
     matrix = stored(_add_diagonal(matrix, flat(diagonal)))
     positive = matrix[0, 0] > 0
@@ -114,9 +123,12 @@ def is_positive(matrix: Matrix, diagonal: Weights, *, symmetric: bool = True) ->
 
 def _tiling(size: int, lanes: int) -> tuple[int, int]:
     """The number of tiles along an edge, and their side. Padding costs a copy, so avoid it."""
-    largest = _LANE_TILE if lanes > 1 and size > _WHOLE else _LONE_TILE
+    if is_for_gpu() and size > LARGEST_IN_LANES:
+        count = math.ceil(size / _GPU_TILE)
+        return count, SMALL_TILE * math.ceil(size / count / SMALL_TILE)
+    largest = _LANE_TILE if lanes > 1 and size > SMALL_TILE else _LONE_TILE
     if is_for_gpu() or (is_in_single_kernel() and lanes == 1 and size <= _IN_CACHE):
-        largest = _WHOLE
+        largest = SMALL_TILE
     fewest = math.ceil(size / largest)
     count = next((c for c in range(fewest, 2 * fewest) if size % c == 0), fewest)
     return count, math.ceil(size / count)

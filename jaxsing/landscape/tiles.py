@@ -10,8 +10,8 @@ from jaxsing.landscape.surface import Mask, Matrix
 
 Tile = Float[Array, "b b *lanes"]
 
-_LONGEST_SUM = 8  # On a CPU, longer products are those of a lone matrix.
-_LARGEST_IN_LANES = 32  # On a GPU, larger matrices are worth moving into its matrix units.
+SMALL_TILE = 8  # Up to this side, sums and eliminations are written out.
+LARGEST_IN_LANES = 32  # On a GPU, larger matrices are worth moving into its matrix units.
 
 
 def at(array: Array, *index: Array | slice) -> Array:
@@ -23,7 +23,7 @@ def product(
     left: Float[Array, "b a *lanes"], right: Float[Array, "b c *lanes"]
 ) -> Float[Array, "a c *lanes"]:
     """leftᵀ right. A batched matrix product would move the lanes to the front and back."""
-    if left.ndim == 2 if is_for_gpu() else len(left) > _LONGEST_SUM:
+    if left.ndim == 2 if is_for_gpu() else len(left) > SMALL_TILE:
         return jnp.einsum("ba...,bc...->ac...", left, right)
     return total(left[:, :, None] * right[:, None], 0)
 
@@ -47,18 +47,23 @@ def invert(tile: Tile, symmetric: bool) -> tuple[Tile, Mask]:
 
 
 def invert_by_tiles(matrix: Matrix, side: int, symmetric: bool) -> tuple[Matrix, Mask]:
-    """`invert` with a tile for each pivot. It does more work than LU, but in a few wide passes."""
+    """`invert` with a tile for each pivot. It does more work than LU, but in a few wide passes.
+
+    `side` divides the matrix. It is at most `SMALL_TILE`, or else a multiple of that.
+    """
     size, lane_axes = len(matrix), matrix.ndim - 2
     if size == side:
         return invert(matrix, symmetric)
-    if lane_axes and size > _LARGEST_IN_LANES:
-        return jax.vmap(lambda one: invert_by_tiles(one, side, symmetric), -1, -1)(matrix)
+    if lane_axes and size > LARGEST_IN_LANES:
+        inverses = jax.vmap(lambda one: invert_by_tiles(one, side, symmetric), -1, -1)(matrix)
+        return jax.lax.optimization_barrier(inverses)  # Or each solve would transpose them back.
 
     def eliminate(turn: Array, carry: tuple[Matrix, Mask]) -> tuple[Matrix, Mask]:
         (matrix, positive), first = carry, turn * side
         row = dynamic_slice_in_dim(matrix, first, side, 0)
         column = row if symmetric else dynamic_slice_in_dim(matrix, first, side, 1).swapaxes(0, 1)
-        inverse, pivot_positive = invert(dynamic_slice_in_dim(row, first, side, 1), symmetric)
+        pivot = dynamic_slice_in_dim(row, first, side, 1)
+        inverse, pivot_positive = invert_by_tiles(pivot, min(side, SMALL_TILE), symmetric)
         unit = shared(jnp.arange(size)[None] == first + jnp.arange(side)[:, None], lane_axes)
         here = unit.any(0)
         row, column = (jnp.where(here[None], -1.0 * unit, part) for part in (row, column))

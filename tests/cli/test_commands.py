@@ -127,6 +127,7 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
         ("sweep a.toml", b"[teacher]\ninnr = [[1]]\nouter = [1]", "unknown setting 'teacher.innr'"),
         ("sweep a.toml", b"t_end = true", "t_end: a number is needed"),
         ("sweep a.toml", b"tol = 0,5", "line 1"),
+        ("sweep --rule bpwa --grid w1=0:1", None, "solves for w1"),
         ("sweep a.toml", "tol = 1".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -182,6 +183,14 @@ def test_the_rule_and_its_damping_are_passed_on_only_when_given(jaxsing, monkeyp
         ("run.toml --damping 0.01", {"rule": "natural", "damping": 0.01}),
     ]:
         assert jaxsing(f"{command} --t-end 1 {options}")[1].strip() == f"Error: {passed}"
+
+
+def test_the_default_map_of_bpwa_varies_inner_weights(jaxsing, monkeypatch):
+    def refuse(starts, *_, **options):
+        raise ValueError(np.ptp(js.flatten(starts), axis=(0, 1)).tolist())
+
+    monkeypatch.setattr(js, "sweep", refuse)
+    assert "[0.0, 0.0, 0.0, 3.0, 3.0, 0.0]" in jaxsing("sweep --rule bpwa --size 2")[1]
 
 
 def test_verify_fails_only_the_formulas_with_a_planted_mistake(jaxsing, monkeypatch):

@@ -134,7 +134,7 @@ def test_a_run_that_stops_early_says_so(teacher):
         ({"rule": ["bpwa"]}, "rule must be one of"),
         ({"rule": "bpwa", "rate": (1, 0)}, "takes one rate"),
         ({"rule": "natural", "damping": 0}, "damping must be at least"),
-        ({"damping": 1e-3}, "damping is a setting of rule='natural'"),
+        ({"damping": 1e-3}, "damping has no meaning"),
         ({"target_loss": 0}, "target_loss must be at least"),
         ({"max_steps": 1.5}, "max_steps must be a whole number"),
         ({"solver": "Tsit5"}, "solver must be a diffrax solver"),

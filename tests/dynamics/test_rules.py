@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import fisher, network, rows, scipy_flow, stack, with_best_outer
+from reference import fisher, i1, network, rows, scipy_flow, stack, with_best_outer
 
 import jaxsing as js
 from jaxsing import Outcome
@@ -133,3 +133,12 @@ def test_the_fisher_spectrum_along_a_run(teacher):
         expected = np.linalg.eigvalsh(fisher(rows(run.students)[index]))
         np.testing.assert_allclose(spectrum[index], expected, atol=1e-13)
     assert spectrum[:, 0].min() < 1e-5 * spectrum[-1, 0]  # The plateau is nearly singular.
+
+
+def test_bpwa_has_the_ridge_that_its_settings_name(teacher):
+    inner = np.array([[0.3, -0.1], [0.3, -0.1 + 1e-5]])
+    run = js.flow(js.MLP(inner, [0, 0]), teacher, 0, rule="bpwa", damping=1e-11)
+    overlaps = np.array([[i1(a, b) for a in [*inner, *teacher.inner]] for b in inner])
+    ridge = run.settings["damping"] * np.eye(2)
+    expected = np.linalg.solve(overlaps[:, :2] + ridge, overlaps[:, 2:] @ teacher.outer)
+    np.testing.assert_allclose(run.final.outer, expected, rtol=1e-4)

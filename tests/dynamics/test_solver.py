@@ -23,7 +23,9 @@ DAMPING = 0.02
 def make_rule(name, rates, weights, teacher=TEACHER):
     rate = rate_of_each_weight(rates, weights)
     surface = Surface(jnp.asarray(rows(teacher)))
-    return RULES[name](surface, rate, no_ties(weights), jnp.array(DAMPING))
+    return RULES[name](
+        surface, rate, no_ties(weights), jnp.array(DAMPING if name == "natural" else 0.0)
+    )
 
 
 @functools.partial(jax.jit, static_argnums=0)

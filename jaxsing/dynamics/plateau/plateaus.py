@@ -2,7 +2,6 @@
 
 import math
 
-import jax
 import numpy as np
 
 from jaxsing.dynamics.plateau.causes import cause, pairs_with
@@ -12,15 +11,13 @@ from jaxsing.dynamics.plateau.stalls import BAND, Stall, descent, find_stalls, p
 from jaxsing.dynamics.plateau.trace import Trace, first_root, resolved, sample, saved, zoom
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape.exact import rounding
 from jaxsing.network.checks import is_traced
-from jaxsing.network.order import host_rows
+from jaxsing.network.order import from_rows, host_rows
 
 _ABOVE_ROUNDING = 1e3  # A lower loss is too rough for a change of 10% to be timed.
 _CLEAR_OF_ERROR = 100.0  # An output weight within this many tolerances of 0 has no sign.
 _CLEAR_OF_NOISE = 0.01  # The same under `sgd`. Both are shares of the teacher's Σ|v|.
-
-_rounding = jax.jit(lambda teacher: Surface(teacher).rounding(teacher))
 
 
 def plateaus(run: Run | Training) -> PlateauReport:
@@ -85,7 +82,7 @@ def _of_training(run: Training) -> PlateauReport:
 
 def _scales(teacher: np.ndarray) -> tuple[float, float]:
     """Σ|v|, and the lowest loss at which a plateau can be seen."""
-    floor = max(_ABOVE_ROUNDING * float(_rounding(teacher)), 1e-300)
+    floor = max(_ABOVE_ROUNDING * float(rounding(from_rows(teacher), from_rows(teacher))), 1e-300)
     return float(np.abs(teacher[:, -1]).sum()), floor
 
 

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -41,6 +41,14 @@ class Linearisation(NamedTuple):
         return self.respond(self.momentum(right))
 
 
+class Dampings(NamedTuple):
+    """The values that a rule can add to the diagonal of the matrix that it inverts."""
+
+    least: float
+    default: float
+    most: float
+
+
 class Rule(eqx.Module):
     """A flow down the loss, for one student or for one in each lane."""
 
@@ -48,6 +56,8 @@ class Rule(eqx.Module):
     rate: Weights
     ties: Ties
     damping: Float[Array, ""]
+
+    dampings: ClassVar[Dampings | None] = None
 
     @abc.abstractmethod
     def motion(self, weights: Weights) -> Motion:

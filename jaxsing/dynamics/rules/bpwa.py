@@ -3,24 +3,24 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.rules.base import Linearisation, Motion, is_outer
+from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, is_outer
 from jaxsing.dynamics.rules.gradient import GradientRule
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import stored
 from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import breach_penalty, enforce
 
-# In place of a pseudo-inverse's cut-off, which would make the field jump. It keeps w bounded as
-# units merge or vanish, and costs at most ridge·‖w‖²/8 in loss, which is below `rounding`.
-_RIDGE = 5e-14
-
 
 class BPWARule(GradientRule):
-    """dJ/dt = −η ∂L/∂J at w = I1(J, J)⁺ I1(J, t) v.
+    """dJ/dt = −η ∂L/∂J at w = (I1(J, J) + λ I)⁻¹ I1(J, t) v.
 
     This is gradient descent with an infinite rate for the output weights. So its Jacobian is
     the Hessian's Schur complement, and the same system applies, with no inertia in their rows.
     """
+
+    # λ stands in for a pseudo-inverse's cut-off, at which the field would jump. Near a solution the
+    # default costs at most λ‖w‖²/8 in loss, which is below rounding.
+    dampings = Dampings(least=1e-15, default=5e-14, most=1e-10)
 
     def motion(self, weights: Weights) -> Motion:
         """The field. It ignores the output weights that it is given."""
@@ -45,12 +45,12 @@ class BPWARule(GradientRule):
         return self.independent(-self.rate * gradient)
 
     def _diagonal(self, shift: PerLane) -> Weights:
-        return stored(jnp.where(is_outer(self.rate), _RIDGE, super()._diagonal(shift)))
+        return stored(jnp.where(is_outer(self.rate), self.damping, super()._diagonal(shift)))
 
     def _least_squares(
         self, overlaps: Float[Array, "k k *lanes"], target: Float[Array, "k *lanes"]
     ) -> Float[Array, "k *lanes"]:
         """Units that coincide are tied, so the penalty picks the solution of least norm."""
         matrix = overlaps + breach_penalty(self.ties[:, -1:])
-        ridge = jnp.full_like(target[:, None], _RIDGE)
+        ridge = jnp.full_like(target[:, None], self.damping)
         return stored(factorise(matrix, ridge).solve(target[:, None])[:, 0])

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxsing.dynamics.rules.base import Linearisation, Motion, Rule
+from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, Rule
 from jaxsing.landscape.factor import factorise, is_positive
 from jaxsing.landscape.lanes import flat, stored, total
 from jaxsing.landscape.surface import Matrix, PerLane, Weights, fisher_change
@@ -15,6 +15,8 @@ class NaturalRule(Rule):
     With a rate for each layer, η is the larger, and a layer's damping is λ η over its own rate.
     So the loss still falls, and a rate of zero still freezes a layer.
     """
+
+    dampings = Dampings(least=1e-12, default=1e-6, most=1e12)
 
     def motion(self, weights: Weights) -> Motion:
         """The field."""
