@@ -47,7 +47,7 @@ TEnd = Annotated[float | None, _option("When to stop. Default: when the fate is 
 Rule = Annotated[
     str | None, _option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
 ]
-Damping = Annotated[float | None, _option("Of the Fisher matrix, for --rule natural.", "Flow")]
+Damping = Annotated[float | None, _option("For the rules natural and bpwa.", "Flow")]
 Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "NUMBERS")]
 Tol = Annotated[float | None, _option("The error allowed in each step.", "Flow")]
 Solver = Annotated[str | None, _option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]

@@ -30,6 +30,7 @@ def test_vmapped_flow_matches_sweep(teacher, solver):
     assert errors.max() < 1e-5
     np.testing.assert_allclose(runs.hitting_time, basins.hitting_time, rtol=1e-4)
     np.testing.assert_array_equal(runs.outcome, basins.outcome)
+    np.testing.assert_array_equal(rows(runs[7].final), rows(runs.final)[7])
     np.testing.assert_array_equal(runs.singularity, basins.singularity)
 
 

@@ -22,10 +22,8 @@ DAMPING = 0.02
 
 def make_rule(name, rates, weights, teacher=TEACHER):
     rate = rate_of_each_weight(rates, weights)
-    surface = Surface(jnp.asarray(rows(teacher)))
-    return RULES[name](
-        surface, rate, no_ties(weights), jnp.array(DAMPING if name == "natural" else 0.0)
-    )
+    surface, damping = Surface(jnp.asarray(rows(teacher))), DAMPING * (name == "natural")
+    return RULES[name](surface, rate, no_ties(weights), jnp.array(damping))
 
 
 @functools.partial(jax.jit, static_argnums=0)
