@@ -27,6 +27,7 @@ from .landscape.exact import fisher as fisher
 from .landscape.exact import gradient as gradient
 from .landscape.exact import hessian as hessian
 from .landscape.exact import loss as loss
+from .network.deep import DeepMLP as DeepMLP
 from .network.mlp import MLP as MLP
 from .network.order import flatten as flatten
 from .network.order import unflatten as unflatten

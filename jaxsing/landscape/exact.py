@@ -71,6 +71,8 @@ def check_network(name: str, network: MLP, *, single: bool) -> None:
     require_x64()
     if not isinstance(network, MLP):
         raise TypeError(f"{name} must be a jaxsing.MLP, got {type(network).__name__}")
+    if network.activation != "erf":
+        raise ValueError(f"{name} has the activation {network.activation!r}, and this needs 'erf'")
     if network.inner_bias is not None or network.outer_bias is not None:
         raise ValueError(f"{name} has biases, which the Gaussian averages do not cover")
     if network.output_shape:

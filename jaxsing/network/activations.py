@@ -39,7 +39,23 @@ def erf(a: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return jax.scipy.special.erf(a / math.sqrt(2))
 
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"erf": erf}
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "erf": erf,
+    "sigmoid": jax.nn.sigmoid,
+    "tanh": jnp.tanh,
+}
+Activation = str | Callable[[Array], Array]  # A name, or a JAX function that acts on each entry.
+
+
+def function_of(name: str, activation: Activation) -> Callable[[Array], Array]:
+    """The function that `activation` stands for. `name` is that of the argument."""
+    if callable(activation):
+        return activation
+    if activation not in list(ACTIVATIONS):
+        raise ValueError(
+            f"{name} must be one of {list(ACTIVATIONS)} or a JAX function, got {activation!r}"
+        )
+    return ACTIVATIONS[activation]
 
 
 def saturation(a: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

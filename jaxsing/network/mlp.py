@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.network.activations import ACTIVATIONS
+from jaxsing.network.activations import Activation, function_of
 from jaxsing.network.checks import real_array
 
 
@@ -18,7 +18,7 @@ class MLP(eqx.Module):
     Args:
         inner: The Jᵢ, with shape `(k, n)` for k units on n inputs.
         outer: The wᵢ, with shape `(k,)`, or `(k, m)` for m outputs.
-        activation: φ. `"erf"` is erf(a / √2).
+        activation: φ: `"erf"`, which is erf(a / √2), `"sigmoid"`, `"tanh"` or a JAX function.
         inner_bias: The bᵢ, with shape `(k,)`.
         outer_bias: c, with shape `()`, or `(m,)` for m outputs.
 
@@ -34,19 +34,18 @@ class MLP(eqx.Module):
     outer: Float[Array, "*batch k"] | Float[Array, "*batch k m"]
     inner_bias: Float[Array, "*batch k"] | None
     outer_bias: Float[Array, "*batch"] | Float[Array, "*batch m"] | None
-    activation: str = eqx.field(static=True)
+    activation: Activation = eqx.field(static=True)
 
     def __init__(
         self,
         inner: Any,
         outer: Any,
         *,
-        activation: str = "erf",
+        activation: Activation = "erf",
         inner_bias: Any = None,
         outer_bias: Any = None,
     ) -> None:
-        if activation not in ACTIVATIONS:
-            raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, got {activation!r}")
+        function_of("activation", activation)
         self.activation = activation
         self.inner = real_array("inner", inner)
         self.outer = real_array("outer", outer)
@@ -102,7 +101,7 @@ class MLP(eqx.Module):
         drive = x @ self.inner.T
         if self.inner_bias is not None:
             drive += jnp.broadcast_to(self.inner_bias, drive.shape)
-        output = ACTIVATIONS[self.activation](drive) @ self.outer
+        output = function_of("activation", self.activation)(drive) @ self.outer
         if self.outer_bias is not None:
             output += jnp.broadcast_to(self.outer_bias, output.shape)
         return output
