@@ -21,6 +21,10 @@ from .dynamics.solver import Rodas5P as Rodas5P
 from .dynamics.stochastic.data import samples as samples
 from .dynamics.stochastic.sgd import sgd as sgd
 from .dynamics.stochastic.training import Training as Training
+from .fitting.fit import fit as fit
+from .fitting.loop import Status as Status
+from .fitting.result import Fit as Fit
+from .fitting.result import History as History
 from .landscape.exact import I1 as I1
 from .landscape.exact import I2 as I2
 from .landscape.exact import fisher as fisher

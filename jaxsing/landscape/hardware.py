@@ -72,8 +72,16 @@ def host() -> Hardware | None:
         return None
 
 
-def in_threads(task: Callable[[Item], T], items: Iterator[Item], workers: int) -> Iterator[T]:
-    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick."""
+def in_threads(
+    task: Callable[[Item], T],
+    items: Iterator[Item],
+    workers: int,
+    cancel: Callable[[], Any] = lambda: None,
+) -> Iterator[T]:
+    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick.
+
+    `cancel` is called at the end, to tell any long task that is still running to stop.
+    """
     pool = ThreadPoolExecutor(workers)
     try:
         running = {pool.submit(task, item) for item in itertools.islice(items, 2 * workers)}
@@ -82,6 +90,7 @@ def in_threads(task: Callable[[Item], T], items: Iterator[Item], workers: int) -
             running |= {pool.submit(task, item) for item in itertools.islice(items, len(done))}
             yield from (future.result() for future in done)
     finally:
+        cancel()
         pool.shutdown(cancel_futures=True)
 
 

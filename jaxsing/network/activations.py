@@ -78,3 +78,18 @@ def erf_slope(saturated: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 def _clipped(a: Array) -> Array:
     # This is one instruction, where `minimum` is three. Both keep a NaN.
     return jnp.where(jnp.abs(a) > _SATURATED, _SATURATED, jnp.abs(a))
+
+
+def value_and_slope(activation: Activation, a: Float[Array, "*shape"]) -> tuple[Array, Array]:
+    """An activation and its derivative. The named ones are computed in ways that vectorise."""
+    if activation == "erf":
+        saturated = saturation(a)
+        return erf_value(a, saturated), erf_slope(saturated)
+    if activation == "sigmoid":
+        value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -1000, 1000)))
+        return value, value * (1 - value)
+    if activation == "tanh":
+        grown = exp2m1(jnp.clip(a * (2 / math.log(2)), -1000, 1000))
+        value = grown / (grown + 2)
+        return value, 1 - value**2
+    return jax.jvp(function_of("activation", activation), (a,), (jnp.ones_like(a),))

@@ -80,14 +80,21 @@ def scalar(name: str, value: Any, **bounds: float) -> Float[Array, ""]:
     return array
 
 
+def number(name: str, value: Any, *, at_least: float) -> float:
+    """As `scalar`, for a known value, as a Python float."""
+    if type(value) in (int, float) and at_least <= value < 1e300:
+        return float(value)
+    return float(scalar(name, value, at_least=at_least))
+
+
 def whole_number(name: str, value: Any, *, at_least: int = 1) -> int:
     """Check a count."""
     try:
-        number = operator.index(value)
+        count = operator.index(value)
     except TypeError:
         raise ValueError(f"{name} must be a whole number, got {value!r:.80}") from None
-    if number > 2**62:
-        raise ValueError(f"{name} is too large, got {number}")
-    if number < at_least:
-        raise ValueError(f"{name} must be at least {at_least}, got {number}")
-    return number
+    if count > 2**62:
+        raise ValueError(f"{name} is too large, got {count}")
+    if count < at_least:
+        raise ValueError(f"{name} must be at least {at_least}, got {count}")
+    return count

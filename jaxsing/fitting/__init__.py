@@ -1,0 +1,1 @@
+"""Training on data: one loop, with a step for each method."""

@@ -1,0 +1,106 @@
+"""Gauss–Newton matrices. For one hidden layer they are built without forming the Jacobian."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsing.fitting.algebra import overlaps, whiten
+from jaxsing.fitting.objective import Evaluation, Problem, outer_penalty, penalties
+from jaxsing.landscape.lanes import stored
+
+_MOST_ENTRIES = 2**21  # Of the part of a Jacobian that exists at once.
+_ROWS_PER_WEIGHT = 16
+
+
+def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner inner"]:
+    """Kaufman's matrix for the inner weights, with the output weights always solved for.
+
+    With Z = φ′ ⊗ x, it is (ZᵀZ − ZᵀH (HᵀH + λ)⁻¹ HᵀZ) ⊙ (ββᵀ ⊗ 1).
+    """
+    zz, hz, hh = _shallow_blocks(problem, here, _ROWS_PER_WEIGHT * problem.architecture.size)
+    explained = stored(whiten(hh + jnp.diag(outer_penalty(problem)), hz)[1])
+    spread = _spread_outer(problem, here)
+    matrix = (zz - explained.T @ explained) * (spread.T @ spread)
+    return matrix + problem.decay * jnp.eye(len(matrix))
+
+
+def full_matrix(problem: Problem, here: Evaluation) -> Float[Array, "weights weights"]:
+    """JᵀJ for all the weights, with their decay."""
+    architecture = problem.architecture
+    if not architecture.is_shallow:
+        return _from_jacobian(problem, here) + jnp.diag(penalties(problem))
+    zz, hz, hh = _shallow_blocks(problem, here, math.inf)
+    spread = _spread_outer(problem, here)
+    mixed = (spread[:, None] * hz[None]).reshape(-1, len(zz))
+    outer = jnp.kron(jnp.eye(architecture.outputs), hh)
+    matrix = jnp.block([[zz * (spread.T @ spread), mixed.T], [mixed, outer]])
+    return matrix + jnp.diag(penalties(problem))
+
+
+def _shallow_blocks(problem: Problem, here: Evaluation, enough: float) -> tuple[Array, ...]:
+    """ZᵀZ, HᵀZ and HᵀH, estimated from evenly spaced rows if there are far more than `enough`."""
+    forward, root, size = here.forward, problem.rows.root, problem.architecture.inner_size
+
+    def gram(slope: Array, x: Array, features: Array, root: Array) -> Array:
+        z = ((root * slope)[:, None] * x[None]).reshape(size, -1)
+        both = stored(jnp.concatenate([z, root * features]))
+        return overlaps(both, both)
+
+    stride = max(1, int(root.size / enough))
+    arrays = (forward.slopes[0], forward.inputs[0], forward.features, root)
+    arrays = stored(jax.tree.map(lambda array: array[:, ::stride], arrays))
+    matrix = stored(_summed(gram, arrays, size) * ((root**2).sum() / (arrays[-1] ** 2).sum()))
+    return matrix[:size, :size], matrix[size:, :size], matrix[size:, size:]
+
+
+def _spread_outer(problem: Problem, here: Evaluation) -> Float[Array, "outputs inner"]:
+    """For each inner weight, the output weights of its unit."""
+    units, width = problem.architecture.shapes[0]
+    outer = problem.architecture.layers(here.point.weights)[-1]
+    return stored(jnp.repeat(outer[:, :units], width, axis=1))
+
+
+def _from_jacobian(problem: Problem, here: Evaluation) -> Float[Array, "weights weights"]:
+    architecture, weights = problem.architecture, here.point.weights
+
+    def gram(forward: Any, root: Array) -> Array:
+        slope = architecture.output(architecture.layers(weights)[-1] @ forward.features)[1]
+
+        def of_output(chosen: Array) -> Array:
+            pull = chosen[:, None] * root * slope
+            deltas = [*architecture.backward(weights, forward, pull), pull]
+            pairs = zip(deltas, [*forward.inputs, forward.features], strict=True)
+            return jnp.concatenate(
+                [(d[:, None] * x[None]).reshape(-1, root.size) for d, x in pairs]
+            )
+
+        jacobian = jax.vmap(of_output, out_axes=1)(jnp.eye(architecture.outputs))
+        jacobian = stored(jacobian.reshape(architecture.size, -1))
+        return overlaps(jacobian, jacobian)
+
+    width = architecture.size * architecture.outputs
+    return _summed(gram, (here.forward, problem.rows.root), width)
+
+
+def _summed(function: Callable[..., Array], arrays: tuple, width: int) -> Array:
+    """Sum `function` over parts of the rows, so that memory does not grow with rows × `width`."""
+    rows = arrays[-1].size
+    count = math.ceil(rows * width / _MOST_ENTRIES)
+    if count == 1:
+        return function(*arrays)
+    length = math.ceil(rows / count)
+
+    def add(part: Array, total: Array) -> Array:
+        # The last part is moved back to fit, and its rows that were counted get no weight.
+        first = jnp.minimum(part * length, rows - length)
+        *some, root = jax.tree.map(
+            lambda a: jax.lax.dynamic_slice_in_dim(a, first, length, 1), arrays
+        )
+        fresh = first + jnp.arange(length)[None] >= part * length
+        return total + function(*some, jnp.where(fresh, root, 0.0))
+
+    return jax.lax.fori_loop(0, count, add, jnp.zeros(jax.eval_shape(function, *arrays).shape))

@@ -1,0 +1,217 @@
+"""Train a small network on data."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.auto import auto
+from jaxsing.fitting.damped import Damped
+from jaxsing.fitting.descent import LineSearch, Unguarded
+from jaxsing.fitting.loop import Descent, Settings, Status, descend
+from jaxsing.fitting.methods import Method
+from jaxsing.fitting.models import architecture_of, to_model, to_vector
+from jaxsing.fitting.objective import as_given, by_pseudo_inverse
+from jaxsing.fitting.progress import Progress
+from jaxsing.fitting.result import Fit, History
+from jaxsing.fitting.starts import INITS, random_start
+from jaxsing.fitting.table import Table, checked_columns, make_table
+from jaxsing.landscape.hardware import in_threads
+from jaxsing.network.activations import function_of
+from jaxsing.network.checks import number, require_x64, whole_number
+from jaxsing.network.memory import require_memory
+
+METHODS = ("auto", "bpwa", "lm", "elm", "backprop")
+_BACKPROP_RATE = 0.01
+_TOL = 1e-9
+
+
+def fit(
+    x: Any,
+    y: Any,
+    hidden: int | Sequence[int] | None = None,
+    *,
+    method: str = "auto",
+    activation: Any = None,
+    output_activation: Any = None,
+    inner_bias: bool | None = None,
+    outer_bias: bool | None = None,
+    weights: Any = None,
+    start: Any = None,
+    init: str | None = None,
+    standardize: bool | None = None,
+    decay: float | None = None,
+    rate: float | None = None,
+    optimizer: Any = None,
+    goal: float = 0.0,
+    max_iterations: int | None = None,
+    restarts: int | None = None,
+    seed: Any = 0,
+    progress: Callable[[int, float], Any] | bool | None = None,
+) -> Any:
+    """Fit a network to the rows of `x` and `y` by least squares. The default needs no tuning.
+
+    Args:
+        x: The inputs, with shape `(rows, n)` or `(rows,)`.
+        y: The targets, with shape `(rows,)` or `(rows, m)`.
+        hidden: The number of hidden units, or one number for each hidden layer.
+        method: `"auto"`, `"bpwa"`, `"lm"`, `"elm"` or `"backprop"`. docs/fit.md describes them.
+        activation: `"sigmoid"`, which is the default, `"tanh"`, `"erf"` or a JAX function.
+        output_activation: An increasing one of those. By default the output is linear.
+        inner_bias: Whether hidden units have biases. By default they do.
+        outer_bias: The same for the outputs.
+        weights: A weight for each row's squared error.
+        start: An `MLP` or `DeepMLP` to begin from. It then fixes the five settings above `weights`.
+        init: `"nguyen-widrow"`, or `"uniform"` for U[−1, 1]. The default suits the data.
+        standardize: Whether to work in standard units. It does, unless BPWA is literal.
+        decay: The penalty on the squared weights, in standard units. By default `"auto"` chooses
+            it from the data unless there is a goal, and other methods use 0.
+        rate: For `"bpwa"`, which it makes literal, or `"backprop"`. It multiplies the gradient of
+            half the error.
+        optimizer: For the same two: one from optax, or a function from `rate` to one.
+        goal: Stop when the weighted sum of squared errors is this low.
+        max_iterations: The most steps in one run. The default is 1,000.
+        restarts: The most further starts that `"auto"` tries. By default, small problems get more.
+        seed: Of the starts. A sequence or a range gives a list with a `Fit` for each.
+        progress: Called with the iterations so far and the error. By default a long fit shows them
+            on a terminal or in a notebook, and `False` hides them.
+
+    >>> import numpy as np, jaxsing as js
+    >>> x = np.linspace(-3, 3, 100)
+    >>> result = js.fit(x, np.sin(x), hidden=5)
+    >>> print(f"{result.predict([1.0])[0]:.3f}")
+    0.841
+    """
+    require_x64()
+    one_output = np.ndim(y) == 1
+    x, y = checked_columns("x", x), checked_columns("y", y)
+    if len(x) != len(y):
+        raise ValueError(f"x and y must have the same number of rows, got {len(x)} and {len(y)}")
+    choices = (hidden, activation, output_activation, inner_bias, outer_bias)
+    architecture = _checked_architecture(x.shape[1], y.shape[1], choices, start)
+    if init is not None and (init not in INITS or start is not None):
+        raise ValueError(f"init must be one of {list(INITS)}, and not with a start, got {init!r}")
+    stepper = _checked_method(method, rate, optimizer, restarts)
+    literal = method == "bpwa" and isinstance(stepper, Unguarded)
+    limit = 1000 if max_iterations is None else max_iterations
+    settings = Settings(
+        decay=number("decay", 0 if decay is None else decay, at_least=0),
+        max_iterations=whole_number("max_iterations", limit, at_least=0) * (method != "elm"),
+        rate=number("rate", _BACKPROP_RATE if rate is None else rate, at_least=1e-300),
+        goal=number("goal", goal, at_least=0),
+        tol=_TOL,
+    )
+    restarts = None if restarts is None else whole_number("restarts", restarts, at_least=0)
+    many = isinstance(seed, range | list | tuple) or np.ndim(seed) > 0
+    _require_room(architecture, len(x), method, len(seed) if many else 1)
+    seeds = [whole_number("seed", one, at_least=0) for one in (seed if many else [seed])]
+    standardize = not literal if standardize is None else standardize
+    table = make_table(architecture, x, y, _checked_weights(weights, len(x)), standardize)
+    given = None if start is None else checked_columns("start", to_vector(table, start))[:, 0]
+    watcher = Progress(progress)
+
+    def run(seed: int) -> Fit:
+        if stepper is None:
+            plan = (given, init, decay is None and not goal, restarts, seed)
+            return _result(table, auto(table, settings, *plan, watcher), one_output)
+        first = random_start(table, init, np.random.default_rng(seed)) if given is None else given
+        descent = descend(stepper, table, first, settings, watcher)
+        if method == "elm" and descent.status == Status.MAX_ITERATIONS:
+            descent = descent._replace(status=Status.CONVERGED)
+        return _result(table, [descent], one_output)
+
+    try:
+        return _for_each(run, seeds, table, watcher) if many else run(seeds[0])
+    finally:
+        watcher.close()
+
+
+def _for_each(run: Callable[[int], Fit], seeds: list[int], table: Table, watcher: Progress) -> list:
+    def task(place: int) -> tuple[int, Fit]:
+        with table.hardware.context():
+            return place, run(seeds[place])
+
+    first = [run(seed) for seed in seeds[:1]]  # Alone, or every thread would compile.
+    results = in_threads(task, iter(range(1, len(seeds))), table.hardware.workers, watcher.cancel)
+    return first + [result for _, result in sorted(results)]
+
+
+def _result(table: Table, descents: list[Descent], one_output: bool) -> Fit:
+    """Join runs of which each went on from the one before."""
+    last, traces, iterations = descents[-1], [], 0
+    if last.objective == np.inf:
+        raise ValueError("the error is not finite at the start; check the activation and the start")
+    for descent in descents:
+        trace = descent.trace[bool(traces) :]
+        trace[:, 0] += iterations
+        traces.append(trace)
+        iterations += descent.iterations
+    trace = np.concatenate(traces) if traces[1:] else traces[0]
+    history = History(trace[:, 0].astype(int), trace[:, 1], trace[:, 2:], table, one_output)
+    model = to_model(table, last.weights, one_output)
+    return Fit(model, last.error, last.status, iterations, last.settings.decay, history)
+
+
+def _checked_architecture(inputs: int, outputs: int, choices: tuple, start: Any) -> Architecture:
+    hidden, activation, output_activation, inner_bias, outer_bias = choices
+    if hidden is not None:
+        hidden = hidden if isinstance(hidden, list | tuple) and hidden else [hidden]
+        hidden = tuple(whole_number("hidden", units) for units in hidden)
+    wanted = Architecture(inputs, hidden, outputs, *choices[1:])
+    if start is not None:
+        found = architecture_of(start)
+        for name, asked, has in zip(Architecture._fields, wanted, found, strict=True):
+            if asked is not None and asked != has:
+                raise ValueError(f"start has {name} = {has!r}, where {asked!r} is needed")
+        return found
+    if hidden is None:
+        raise ValueError("fit needs hidden, the number of hidden units, or a start")
+    activation = "sigmoid" if activation is None else activation
+    function_of("activation", activation)
+    biases = (bias is None or bool(bias) for bias in (inner_bias, outer_bias))
+    return Architecture(inputs, hidden, outputs, activation, output_activation, *biases)
+
+
+def _checked_method(method: Any, rate: Any, optimizer: Any, restarts: Any) -> Method | None:
+    """The method's step, or `None` for `"auto"`, which chooses its own."""
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {list(METHODS)}, got {method!r}")
+    stepped = rate is not None or optimizer is not None
+    if stepped and method not in ("bpwa", "backprop"):
+        raise ValueError(f"rate and optimizer are for 'bpwa' and 'backprop', not for {method!r}")
+    if restarts and method != "auto":
+        raise ValueError("restarts is for method='auto'; give a range of seeds instead")
+    if hasattr(optimizer, "update") and rate is not None:
+        raise ValueError("rate cannot change an optimizer that is built; pass one like optax.adam")
+    if not (optimizer is None or callable(optimizer) or hasattr(optimizer, "update")):
+        raise TypeError(f"optimizer must come from optax, got {optimizer!r:.80}")
+    if method == "backprop":
+        import optax  # Not above, because it is slow to load.
+
+        return Unguarded(as_given, optimizer or optax.adam)
+    if stepped:
+        return Unguarded(by_pseudo_inverse, optimizer)
+    return {"auto": None, "lm": Damped(projected=False)}.get(
+        method, LineSearch(by_pseudo_inverse, 0)
+    )
+
+
+def _checked_weights(weights: Any, rows: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    column = checked_columns("weights", weights)
+    if column.shape != (rows, 1):
+        raise ValueError(
+            f"weights must have one entry for each of {rows} rows, got {np.shape(weights)}"
+        )
+    if column.min() < 0 or not column.any():
+        raise ValueError("weights must not be negative, nor all zero")
+    return column[:, 0]
+
+
+def _require_room(architecture: Architecture, rows: int, method: str, fits: int) -> None:
+    size, width = architecture.size, sum(architecture.hidden) + architecture.outputs
+    matrices = 8 * (size if method == "lm" else architecture.hidden[-1]) ** 2
+    need = rows * (3 * architecture.inputs + 6 * width) + matrices + size * (600 + 200 * fits)
+    require_memory(f"fitting {size:,} weights to {rows:,} rows", 8 * need)

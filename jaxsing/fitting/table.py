@@ -1,0 +1,161 @@
+"""The user's data as the loop takes it: checked, in standard units, and padded."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.objective import Rows
+from jaxsing.landscape.hardware import Hardware, find_hardware, host
+from jaxsing.network.activations import Activation, function_of
+from jaxsing.network.checks import real_numbers
+
+_LARGEST_VALUE = 1e100  # Not far above, squares overflow.
+_SIZES_PER_DOUBLING = 4
+_LEAST_PADDING = 16
+_WORTH_A_GPU = 2**26  # Rows × weights².
+_MARGIN = 1e-3  # Of the targets' range. It is kept from the limits of an output activation.
+_LARGEST_DRIVE = 700.0
+
+
+class Units(NamedTuple):
+    """A column is shift + scale × its value in standard units. A constant one has scale 0."""
+
+    shift: Float[np.ndarray, " columns"]
+    scale: Float[np.ndarray, " columns"]
+
+
+class Table(NamedTuple):
+    """One data set, ready for one architecture."""
+
+    architecture: Architecture
+    hardware: Hardware
+    columns: Float[np.ndarray, "columns padded"] | Float[Array, "columns padded"]  # See `rows_of`.
+    rows: int  # That have any weight.
+    x_units: Units
+    y_units: Units
+    error_scale: Float[np.ndarray, " outputs"]
+
+
+def rows_of(architecture: Architecture, columns: Any) -> Rows:
+    """Name the parts of `Table.columns`. Without an output activation, the drive is y itself."""
+    width, outputs = architecture.shapes[0][1], architecture.outputs
+    return Rows(
+        columns[:width], columns[width : width + outputs], columns[-1 - outputs : -1], columns[-1:]
+    )
+
+
+def checked_columns(name: str, values: Any) -> Float[np.ndarray, "rows columns"]:
+    """One or more columns of numbers, with at least one row."""
+    array = real_numbers(name, values)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"{name} must have shape (rows,) or (rows, columns), got {array.shape}")
+    array = array.reshape(len(array), -1)
+    if not -_LARGEST_VALUE <= array.min() <= array.max() <= _LARGEST_VALUE:
+        row, column = np.argwhere(~(np.abs(array) <= _LARGEST_VALUE))[0]
+        raise ValueError(
+            f"{name} must be finite and within ±{_LARGEST_VALUE:g}, "
+            f"but {name}[{row}, {column}] is {array[row, column]:g}"
+        )
+    return array
+
+
+def make_table(
+    architecture: Architecture,
+    x: Float[np.ndarray, "rows inputs"],
+    y: Float[np.ndarray, "rows outputs"],
+    weights: Float[np.ndarray, " rows"] | None,
+    standardize: bool,
+) -> Table:
+    """In standard units, columns have mean 0 if a bias can undo that, mean square 1, and weight 1."""
+    if weights is not None and not weights.all():
+        x, y, weights = (array[weights > 0] for array in (x, y, weights))
+    count, inputs = x.shape
+    linear = architecture.output_activation is None
+    height = architecture.shapes[0][1] + architecture.outputs * (1 if linear else 2) + 1
+    columns = np.zeros((height, _padded(count)))
+    rows = rows_of(architecture, columns[:, :count])
+    typical = 1.0 if weights is None or not standardize else weights.mean()
+    rows.root[:] = 1 if weights is None else np.sqrt(weights / typical)
+    rows.x[:inputs], rows.x[inputs:], rows.y[:] = x.T, 1, y.T
+    share = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    x_units = _rescale(rows.x[:inputs], share, standardize, architecture.inner_bias)
+    y_units = _rescale(rows.y, share, standardize and linear, architecture.outer_bias)
+    if not linear:
+        rows.drive[:] = _inverted(architecture.output_activation, rows.y)
+    hardware = host() if count * architecture.size**2 < _WORTH_A_GPU else None
+    table = Table(
+        architecture,
+        hardware or find_hardware(),
+        columns,
+        count,
+        x_units,
+        y_units,
+        typical * y_units.scale**2,
+    )
+    return with_columns(table, columns, count)
+
+
+def with_columns(table: Table, columns: Float[np.ndarray, "columns padded"], rows: int) -> Table:
+    """The table with other rows. Small ones are quicker to pass with each call than to place."""
+    placed = jax.device_put(columns, table.hardware.device) if columns.size > 2**16 else columns
+    return table._replace(columns=placed, rows=rows)
+
+
+def _padded(rows: int) -> int:
+    """One of a few sizes, so that tables of about the same length share compiled code."""
+    step = max(2 ** (rows.bit_length() - 1) // _SIZES_PER_DOUBLING, _LEAST_PADDING)
+    # The limits avoid powers of two, which the folds of a table would often straddle.
+    return -(-(rows - 8) // step) * step + 8
+
+
+def _rescale(
+    columns: Float[np.ndarray, "columns rows"], share: np.ndarray, wanted: bool, centre: bool
+) -> Units:
+    """Standardise in place."""
+    shift = np.zeros(len(columns))
+    if not wanted:
+        return Units(shift, shift + 1)
+    if centre:
+        # After this a constant column is exactly zero, which the mean alone would not make it.
+        shift = columns[:, 0].copy()
+        columns -= shift[:, None]
+        mean = columns @ share
+        columns -= mean[:, None]
+        shift += mean
+    scale = np.sqrt(np.einsum("cr,cr,r->c", columns, columns, share))
+    columns *= reciprocal(scale)[:, None]
+    return Units(shift, scale)
+
+
+def reciprocal(scale: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " columns"]:
+    """1/scale, and 0 for a constant column, which a network then ignores."""
+    return (scale > 0) / (scale + (scale == 0))
+
+
+def _inverted(activation: Any, y: Float[np.ndarray, "outputs rows"]) -> np.ndarray:
+    """The drive that gives each target."""
+    function = function_of("output_activation", activation)
+    values = np.asarray(function(np.linspace(-1, 1, 2001) ** 3 * _LARGEST_DRIVE))
+    if not (values[1:] >= values[:-1]).all() or values[0] == values[-1]:
+        raise ValueError("output_activation must be increasing")
+    if not values[0] - 1e-12 <= y.min() <= y.max() <= values[-1] + 1e-12:
+        raise ValueError(
+            f"y runs from {y.min():g} to {y.max():g}, "
+            f"but output_activation only from {values[0]:.3g} to {values[-1]:.3g}"
+        )
+    margin = _MARGIN * (np.ptp(y) or 1e-3)
+    return np.asarray(_bisect(activation, np.clip(y, values[0] + margin, values[-1] - margin)))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _bisect(activation: Activation, y: Array) -> Array:
+    def halve(turn: Array, drive: Array) -> Array:
+        below = function_of("output_activation", activation)(drive) < y
+        return drive + jnp.where(below, 1, -1) * _LARGEST_DRIVE / 2.0 ** (turn + 1)
+
+    return jax.lax.fori_loop(0, 64, halve, jnp.zeros_like(y))
