@@ -1,14 +1,10 @@
-"""Dense linear algebra that also works inside a single kernel, where LAPACK cannot be called."""
+"""Dense linear algebra, in the forms that XLA runs fastest."""
 
 import functools
 import operator
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
-
-from jaxsing.landscape.lanes import is_in_single_kernel, put, stored
-from jaxsing.landscape.tiles import at
 
 _SHORT_SUM = 4
 
@@ -26,34 +22,15 @@ def overlaps(left: Float[Array, "a rows"], right: Float[Array, "b rows"]) -> Flo
     return jax.lax.dot_general(left, right, (((1,), (1,)), ((), ())))
 
 
-def whiten(
-    matrix: Float[Array, "a a"], right: Float[Array, "a b"]
-) -> tuple[Float[Array, "a a"], Float[Array, "a b"]]:
-    """Cholesky's U with UᵀU = `matrix`, and U⁻ᵀ `right`. They are NaN unless it is positive."""
-    size = len(matrix)
-    if not is_in_single_kernel():
-        lower = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
-        return lower.T, jax.scipy.linalg.solve_triangular(lower, right, lower=True)
-    both = stored(jnp.concatenate([matrix, right], axis=1))
-
-    def fill(index: Array, done: Array) -> Array:
-        row = stored(at(both, index) - stored(at(done, slice(None), index)) @ done)
-        row *= stored(1 / jnp.sqrt(at(row, index)))
-        return put(done, jnp.where(jnp.arange(len(row)) < index, 0.0, row), index)
-
-    done = jax.lax.fori_loop(0, size, fill, jnp.zeros_like(both))
-    return done[:, :size], done[:, size:]
+def whiten(matrix: Float[Array, "a a"], right: Float[Array, "a b"]) -> Float[Array, "a b"]:
+    """L⁻¹ `right`, where L Lᵀ = `matrix`."""
+    return jax.scipy.linalg.solve_triangular(_cholesky(matrix), right, lower=True)
 
 
 def solve(matrix: Float[Array, "a a"], right: Float[Array, "a b"]) -> Float[Array, "a b"]:
-    """Solve a positive definite system."""
-    upper, half = stored(whiten(matrix, right))
-    if not is_in_single_kernel():
-        return jax.scipy.linalg.solve_triangular(upper, half)
+    """Solve a positive definite system. The result is NaN for any other."""
+    return jax.scipy.linalg.cho_solve((_cholesky(matrix), True), right)
 
-    def fill(turn: Array, done: Array) -> Array:
-        index = len(upper) - 1 - turn
-        known = (at(upper, index)[:, None] * done).sum(0)
-        return put(done, stored((at(half, index) - known) / at(upper, index, index)), index)
 
-    return jax.lax.fori_loop(0, len(upper), fill, jnp.zeros_like(half))
+def _cholesky(matrix: Float[Array, "a a"]) -> Float[Array, "a a"]:
+    return jax.lax.linalg.cholesky(matrix, symmetrize_input=False)

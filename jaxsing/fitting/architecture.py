@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import times
-from jaxsing.landscape.lanes import stored
 from jaxsing.network.activations import Activation, value_and_slope
 
 Vector = Float[Array, " weights"]  # Each hidden layer and then the output layer, biases last.
@@ -70,7 +69,7 @@ class Architecture(NamedTuple):
             value, slope = value_and_slope(self.activation, times(layer, inputs[-1]))
             if self.outer_bias if number == len(self.hidden) else self.inner_bias:
                 value = jnp.pad(value, [(0, 1), (0, 0)], constant_values=1)
-            inputs.append(stored(value))
+            inputs.append(value)
             slopes.append(slope)
         return Forward(inputs[:-1], slopes, inputs[-1])
 

@@ -10,7 +10,6 @@ from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import overlaps, whiten
 from jaxsing.fitting.objective import Evaluation, Problem, outer_penalty, penalties
-from jaxsing.landscape.lanes import stored
 
 _MOST_ENTRIES = 2**21  # Of the part of a Jacobian that exists at once.
 _ROWS_PER_WEIGHT = 16
@@ -22,7 +21,7 @@ def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner 
     With Z = φ′ ⊗ x, it is (ZᵀZ − ZᵀH (HᵀH + λ)⁻¹ HᵀZ) ⊙ (ββᵀ ⊗ 1).
     """
     zz, hz, hh = _shallow_blocks(problem, here, _ROWS_PER_WEIGHT * problem.architecture.size)
-    explained = stored(whiten(hh + jnp.diag(outer_penalty(problem)), hz)[1])
+    explained = whiten(hh + jnp.diag(outer_penalty(problem)), hz)
     spread = _spread_outer(problem, here)
     matrix = (zz - explained.T @ explained) * (spread.T @ spread)
     return matrix + problem.decay * jnp.eye(len(matrix))
@@ -47,13 +46,13 @@ def _shallow_blocks(problem: Problem, here: Evaluation, enough: float) -> tuple[
 
     def gram(slope: Array, x: Array, features: Array, root: Array) -> Array:
         z = ((root * slope)[:, None] * x[None]).reshape(size, -1)
-        both = stored(jnp.concatenate([z, root * features]))
+        both = jnp.concatenate([z, root * features])
         return overlaps(both, both)
 
     stride = max(1, int(root.size / enough))
     arrays = (forward.slopes[0], forward.inputs[0], forward.features, root)
-    arrays = stored(jax.tree.map(lambda array: array[:, ::stride], arrays))
-    matrix = stored(_summed(gram, arrays, size) * ((root**2).sum() / (arrays[-1] ** 2).sum()))
+    arrays = jax.tree.map(lambda array: array[:, ::stride], arrays)
+    matrix = _summed(gram, arrays, size) * ((root**2).sum() / (arrays[-1] ** 2).sum())
     return matrix[:size, :size], matrix[size:, :size], matrix[size:, size:]
 
 
@@ -61,7 +60,7 @@ def _spread_outer(problem: Problem, here: Evaluation) -> Float[Array, "outputs i
     """For each inner weight, the output weights of its unit."""
     units, width = problem.architecture.shapes[0]
     outer = problem.architecture.layers(here.point.weights)[-1]
-    return stored(jnp.repeat(outer[:, :units], width, axis=1))
+    return jnp.repeat(outer[:, :units], width, axis=1)
 
 
 def _from_jacobian(problem: Problem, here: Evaluation) -> Float[Array, "weights weights"]:
@@ -79,7 +78,7 @@ def _from_jacobian(problem: Problem, here: Evaluation) -> Float[Array, "weights 
             )
 
         jacobian = jax.vmap(of_output, out_axes=1)(jnp.eye(architecture.outputs))
-        jacobian = stored(jacobian.reshape(architecture.size, -1))
+        jacobian = jacobian.reshape(architecture.size, -1)
         return overlaps(jacobian, jacobian)
 
     width = architecture.size * architecture.outputs

@@ -12,7 +12,6 @@ from jaxsing.fitting.architecture import Vector
 from jaxsing.fitting.curvature import full_matrix, projected_matrix
 from jaxsing.fitting.methods import Move
 from jaxsing.fitting.objective import Number, Problem, as_given, by_cholesky, gradient
-from jaxsing.landscape.lanes import stored
 
 _ROUNDING = 1e-13  # Relative, of the objective.
 _TRAINLM_FIRST, _TRAINLM_FACTOR, _TRAINLM_MOST, _TRAINLM_LEAST = 1e-3, 10.0, 1e10, 1e-20
@@ -33,7 +32,6 @@ class Damped:
     """With `projected`, BPWA's two phases with Kaufman's step. Otherwise MATLAB's `trainlm`."""
 
     projected: bool
-    needs_lapack = False
 
     def begin(self, problem: Problem, weights: Vector) -> _Memory:
         """The memory before the first trial."""
@@ -45,11 +43,11 @@ class Damped:
         """Keep a trial that lowers the objective, and solve for the next."""
         here = (by_cholesky if self.projected else as_given)(problem, trial)
         size, first = len(memory.gradient), jnp.isinf(memory.objective)
-        fall = stored(memory.objective - here.point.objective)
+        fall = memory.objective - here.point.objective
         # A fall below rounding cannot be seen, but the step still sharpens the weights.
         blur = _ROUNDING * memory.objective
         unseen = ~first & (memory.promised < blur) & (fall > -blur)
-        accepted = stored((fall > 0) | unseen)
+        accepted = (fall > 0) | unseen
 
         def model() -> tuple[Array, Array]:
             matrix = (projected_matrix if self.projected else full_matrix)(problem, here)
@@ -62,7 +60,7 @@ class Damped:
             # Nielsen's rule.
             gain = jnp.where(unseen, 1, fall / memory.promised)
             factor = jnp.where(accepted, jnp.maximum(1 / 3, 1 - (2 * gain - 1) ** 3), memory.growth)
-            largest = stored((matrix * jnp.eye(size)).max(0).max())
+            largest = (matrix * jnp.eye(size)).max(0).max()
             damping = jnp.where(first, largest, memory.damping * factor) + 1e-300
             stuck = damping > 1e16 * largest
         else:
@@ -71,8 +69,8 @@ class Damped:
                 first, _TRAINLM_FIRST, jnp.fmax(memory.damping * factor, _TRAINLM_LEAST)
             )
             stuck = damping > _TRAINLM_MOST
-        damping = stored(damping)
-        change = stored(-solve(matrix + damping * jnp.eye(size), slope[:, None])[:, 0])
+        damping = damping
+        change = -solve(matrix + damping * jnp.eye(size), slope[:, None])[:, 0]
         weights = jnp.where(accepted, here.point.weights, memory.weights)
         objective = jnp.where(accepted, here.point.objective, memory.objective)
         promised = (change * (damping * change - slope)).sum()

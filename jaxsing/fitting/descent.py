@@ -36,7 +36,6 @@ class LineSearch:
 
     evaluate: Evaluate
     pairs: int
-    needs_lapack = True  # Or its matrices are large enough to gain from it.
 
     def begin(self, problem: Problem, weights: Vector) -> _Memory:
         """The memory before the first trial."""
@@ -78,7 +77,6 @@ class Unguarded:
 
     evaluate: Evaluate
     optimizer: Any  # From optax, or a function from the rate to one.
-    needs_lapack = True
 
     def begin(self, problem: Problem, weights: Vector) -> Any:
         """The optimiser's first state, in the precision that its later ones have."""

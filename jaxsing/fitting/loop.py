@@ -17,12 +17,11 @@ from jaxsing.fitting.methods import Method
 from jaxsing.fitting.objective import Number, Point, Problem
 from jaxsing.fitting.table import Table, rows_of
 from jaxsing.landscape.hardware import Hardware
-from jaxsing.landscape.lanes import put, select, stored
+from jaxsing.landscape.lanes import put, select
 
 _MOST_TRIALS = 128  # In one stretch.
 _STRETCH_SECONDS = 0.3  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**32  # Rows × weights² × trials.
-_LARGEST_IN_KERNEL = 2**19  # Rows × weights². Above it, libraries' matrix products are faster.
 _CALM_ITERATIONS = 5
 _EXACT = 1e-28  # An objective that is zero to rounding, for each row.
 _MOST_RECORDS = 1024
@@ -127,30 +126,19 @@ def _program(
         begun, unpack = ravel_pytree(state)
         if packed is None:
             return begun, begun
-        state = stored(unpack(jnp.where(fresh > 0, begun, packed)))
+        state = unpack(jnp.where(fresh > 0, begun, packed))
         state, trace = _run(method, problem, settings, state, trials)
         packed = ravel_pytree(state)[0]
         return packed, jnp.concatenate([packed[: architecture.size + 4], trace.ravel()])
 
     count = 2 + len(Settings._fields)
-    small = shape[1] * architecture.size**2 <= _LARGEST_IN_KERNEL and not method.needs_lapack
+    options = {"xla_cpu_prefer_vector_width": 512} if hardware.device.platform == "cpu" else {}
     with hardware.context():
         numbers = np.zeros(count + architecture.outputs + architecture.size)
         columns = jax.ShapeDtypeStruct(shape, float)
         blank = np.zeros(jax.eval_shape(stretch, numbers, columns, None)[0].shape)
         blank = jax.device_put(blank, hardware.device)
-        lowered = jax.jit(hardware.kernel(stretch) if small else stretch).lower(
-            numbers, columns, blank
-        )
-        return lowered.compile(_options(hardware, small)), blank
-
-
-def _options(hardware: Hardware, small: bool) -> dict[str, Any]:
-    options = hardware.compiler_options()
-    if options:
-        # This pass cuts a long sum into pieces that no longer vectorise.
-        options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"
-    return options
+        return jax.jit(stretch).lower(numbers, columns, blank).compile(options), blank
 
 
 def _run(
@@ -160,9 +148,7 @@ def _run(
 
     def attempt(carry: tuple[Array, _State, Array]) -> tuple[Array, _State, Array]:
         count, state, trace = carry
-        point, accepted, stuck, trial, memory = stored(
-            method.step(problem, state.memory, state.trial)
-        )
+        point, accepted, stuck, trial, memory = method.step(problem, state.memory, state.trial)
         weights, objective, error = point
         row = jnp.concatenate([jnp.stack([state.iterations + 1, error]), weights])
         trace = put(trace, row, (state.iterations - before).astype(int))

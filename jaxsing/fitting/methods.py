@@ -21,10 +21,6 @@ class Move(NamedTuple):
 class Method(Protocol):
     """The first trial is the start itself, so a method needs no evaluation to begin."""
 
-    @property
-    def needs_lapack(self) -> bool:
-        """Whether it cannot be compiled as a single kernel."""
-
     def begin(self, problem: Problem, weights: Vector) -> Any:
         """The memory before the first trial."""
 

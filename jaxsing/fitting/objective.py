@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import overlaps, solve, times
 from jaxsing.fitting.architecture import Architecture, Forward, Vector
-from jaxsing.landscape.lanes import stored
 
 Number = Float[Array, ""]
 
@@ -77,7 +76,7 @@ def as_given(problem: Problem, weights: Vector) -> Evaluation:
     architecture, rows = problem.architecture, problem.rows
     forward = architecture.forward(weights, rows.x)
     output, slope = architecture.output(architecture.layers(weights)[-1] @ forward.features)
-    residual = stored(rows.root * (output - rows.y))
+    residual = rows.root * (output - rows.y)
     point = _point(problem, weights, residual, residual)
     return Evaluation(point, forward, rows.root * slope * residual)
 
@@ -85,7 +84,7 @@ def as_given(problem: Problem, weights: Vector) -> Evaluation:
 def by_cholesky(problem: Problem, weights: Vector) -> Evaluation:
     """Evaluate with the output weights that solve the normal equations."""
     rows, forward = problem.rows, problem.architecture.forward(weights, problem.rows.x)
-    weighted = stored(rows.root**2 * forward.features)
+    weighted = rows.root**2 * forward.features
     gram = overlaps(weighted, forward.features) + jnp.diag(outer_penalty(problem))
     return _projected(problem, weights, forward, solve(gram, overlaps(weighted, rows.drive)).T)
 
@@ -106,7 +105,7 @@ def gradient(problem: Problem, here: Evaluation) -> Vector:
     (weights, _, _), forward, pull = here
     deltas = [*problem.architecture.backward(weights, forward, pull), pull]
     inputs = [*forward.inputs, forward.features]
-    parts = [overlaps(stored(delta), x).ravel() for delta, x in zip(deltas, inputs, strict=True)]
+    parts = [overlaps(delta, x).ravel() for delta, x in zip(deltas, inputs, strict=True)]
     return jnp.concatenate(parts) + penalties(problem) * weights
 
 
@@ -115,8 +114,8 @@ def _projected(
 ) -> Evaluation:
     """An output activation is inverted on the targets, which keeps the output layer linear."""
     architecture, rows = problem.architecture, problem.rows
-    weights = stored(jnp.concatenate([weights[: architecture.inner_size], outer.ravel()]))
-    drive = stored(times(stored(outer), forward.features))
+    weights = jnp.concatenate([weights[: architecture.inner_size], outer.ravel()])
+    drive = times(outer, forward.features)
     residual, error = (
         rows.root * miss for miss in (drive - rows.drive, architecture.output(drive)[0] - rows.y)
     )
