@@ -1,5 +1,5 @@
 """The settings of the papers that jaxsing follows."""
 
-from jaxsing.papers import guo
+from jaxsing.papers import chen, guo
 
-__all__ = ["guo"]
+__all__ = ["chen", "guo"]
