@@ -49,3 +49,6 @@ from .singular.verify import Verification as Verification
 from .singular.verify import verify as verify
 
 __version__: str
+from .papers import chen as chen
+from .singular.unit_report import UnitReport as UnitReport
+from .singular.units import diagnose as diagnose
