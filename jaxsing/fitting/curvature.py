@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import overlaps, whiten
-from jaxsing.fitting.objective import Evaluation, Problem, outer_penalty, penalties
+from jaxsing.fitting.objective import Evaluation, Problem, is_penalised, outer_penalty, penalties
 
 _MOST_ENTRIES = 2**21  # Of the part of a Jacobian that exists at once.
-_ROWS_PER_WEIGHT = 16
+_ROWS_PER_WEIGHT = 8  # Enough to estimate the curvature. The gradient always has every row.
 
 
 def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner inner"]:
@@ -20,11 +20,26 @@ def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner 
 
     With Z = φ′ ⊗ x, it is (ZᵀZ − ZᵀH (HᵀH + λ)⁻¹ HᵀZ) ⊙ (ββᵀ ⊗ 1).
     """
+    return _projected_blocks(problem, here)[0]
+
+
+def log_volume(problem: Problem, here: Evaluation) -> Float[Array, ""]:
+    """log det(1 + JᵀJ/decay): by how much the data have narrowed the range of the weights."""
+    architecture = problem.architecture
+    inner, outer = (jnp.linalg.slogdet(block)[1] for block in _projected_blocks(problem, here))
+    return (
+        inner
+        + architecture.outputs * outer
+        - is_penalised(architecture).sum() * jnp.log(problem.decay)
+    )
+
+
+def _projected_blocks(problem: Problem, here: Evaluation) -> tuple[Array, Array]:
     zz, hz, hh = _shallow_blocks(problem, here, _ROWS_PER_WEIGHT * problem.architecture.size)
-    explained = whiten(hh + jnp.diag(outer_penalty(problem)), hz)
-    spread = _spread_outer(problem, here)
-    matrix = (zz - explained.T @ explained) * (spread.T @ spread)
-    return matrix + problem.decay * jnp.eye(len(matrix))
+    outer = hh + jnp.diag(outer_penalty(problem))
+    explained, spread = whiten(outer, hz), _spread_outer(problem, here)
+    inner = (zz - explained.T @ explained) * (spread.T @ spread)
+    return inner + jnp.diag(penalties(problem)[: len(inner)]), outer
 
 
 def full_matrix(problem: Problem, here: Evaluation) -> Float[Array, "weights weights"]:

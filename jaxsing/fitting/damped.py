@@ -13,6 +13,7 @@ from jaxsing.fitting.curvature import full_matrix, projected_matrix
 from jaxsing.fitting.methods import Move
 from jaxsing.fitting.objective import Number, Problem, as_given, by_cholesky, gradient
 
+_LEAST_FACTOR = 0.2  # Of the damping, after a step that did as the model promised.
 _ROUNDING = 1e-13  # Relative, of the objective.
 _TRAINLM_FIRST, _TRAINLM_FACTOR, _TRAINLM_MOST, _TRAINLM_LEAST = 1e-3, 10.0, 1e10, 1e-20
 
@@ -59,7 +60,9 @@ class Damped:
         if self.projected:
             # Nielsen's rule.
             gain = jnp.where(unseen, 1, fall / memory.promised)
-            factor = jnp.where(accepted, jnp.maximum(1 / 3, 1 - (2 * gain - 1) ** 3), memory.growth)
+            factor = jnp.where(
+                accepted, jnp.maximum(_LEAST_FACTOR, 1 - (2 * gain - 1) ** 3), memory.growth
+            )
             largest = (matrix * jnp.eye(size)).max(0).max()
             damping = jnp.where(first, largest, memory.damping * factor) + 1e-300
             stuck = damping > 1e16 * largest

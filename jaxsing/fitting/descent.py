@@ -32,7 +32,7 @@ class _Memory(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class LineSearch:
-    """L-BFGS with backtracking. With no `pairs` it is gradient descent at Barzilai–Borwein's rate."""
+    """L-BFGS with backtracking, or with no `pairs`, gradient descent at Barzilai–Borwein's rate."""
 
     evaluate: Evaluate
     pairs: int
@@ -91,11 +91,11 @@ class Unguarded:
         def half_objective(weights: Vector) -> Number:
             return self.evaluate(problem, weights).point.objective / 2
 
-        @half_objective.defjvp
-        def _(primals: tuple, tangents: tuple) -> tuple[Number, Number]:
+        def derivative(primals: tuple, tangents: tuple) -> tuple[Number, Number]:
             there = self.evaluate(problem, *primals)
             return there.point.objective / 2, _moving(self.evaluate, problem, there) @ tangents[0]
 
+        half_objective.defjvp(derivative)
         here = self.evaluate(problem, trial)
         slope, (weights, objective, _) = _moving(self.evaluate, problem, here), here.point
         if self.optimizer is None:

@@ -139,7 +139,8 @@ def _for_each(run: Callable[[int], Fit], seeds: list[int], table: Table, watcher
 
 def _result(table: Table, descents: list[Descent], one_output: bool) -> Fit:
     """Join runs of which each went on from the one before."""
-    last, traces, iterations = descents[-1], [], 0
+    traces: list[np.ndarray] = []
+    last, iterations = descents[-1], 0
     if last.objective == np.inf:
         raise ValueError("the error is not finite at the start; check the activation and the start")
     for descent in descents:

@@ -96,8 +96,9 @@ def descend(
         fresh = report[size + 4 :].reshape(-1, 2 + size)[: iterations - done]
         trace = np.concatenate([trace, fresh]) if len(trace) else fresh
         if status:
-            best = (report[2 : size + 2], *report[size + 2 : size + 4].tolist())
-            return Descent(*best, Status(status), max(iterations, 0), trace.copy(), settings)
+            weights, (objective, error) = report[2 : size + 2], report[size + 2 : size + 4].tolist()
+            ending = (Status(status), max(iterations, 0))
+            return Descent(weights, objective, error, *ending, trace.copy(), settings)
         progress(iterations - max(done, 0), float(report[size + 3]))
         while iterations > stride * _MOST_RECORDS:
             stride *= 2
@@ -132,7 +133,7 @@ def _program(
         return packed, jnp.concatenate([packed[: architecture.size + 4], trace.ravel()])
 
     count = 2 + len(Settings._fields)
-    options = {"xla_cpu_prefer_vector_width": 512} if hardware.device.platform == "cpu" else {}
+    options: Any = {"xla_cpu_prefer_vector_width": 512} if hardware.device.platform == "cpu" else {}
     with hardware.context():
         numbers = np.zeros(count + architecture.outputs + architecture.size)
         columns = jax.ShapeDtypeStruct(shape, float)
@@ -183,5 +184,7 @@ def _run(
 
     trace = jnp.zeros((_MOST_TRIALS, 2 + len(state.trial)))
     return jax.lax.while_loop(
-        lambda carry: (carry[0] < trials) & (carry[1].status == 0), attempt, (0, state, trace)
+        lambda carry: (carry[0] < trials) & (carry[1].status == 0),
+        attempt,
+        (jnp.array(0), state, trace),
     )[1:]

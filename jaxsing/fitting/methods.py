@@ -1,5 +1,6 @@
 """What a training method gives the loop."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool
@@ -18,7 +19,7 @@ class Move(NamedTuple):
     memory: Any
 
 
-class Method(Protocol):
+class Method(Hashable, Protocol):
     """The first trial is the start itself, so a method needs no evaluation to begin."""
 
     def begin(self, problem: Problem, weights: Vector) -> Any:

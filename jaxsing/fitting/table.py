@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.objective import Rows
@@ -36,6 +36,7 @@ class Table(NamedTuple):
     hardware: Hardware
     columns: Float[np.ndarray, "columns padded"] | Float[Array, "columns padded"]  # See `rows_of`.
     rows: int  # That have any weight.
+    mass: float  # The sum of their weights.
     x_units: Units
     y_units: Units
     error_scale: Float[np.ndarray, " outputs"]
@@ -71,14 +72,14 @@ def make_table(
     weights: Float[np.ndarray, " rows"] | None,
     standardize: bool,
 ) -> Table:
-    """In standard units, columns have mean 0 if a bias can undo that, mean square 1, and weight 1."""
+    """Standard units have mean square 1, mean 0 if a bias can undo that, and mean weight 1."""
     if weights is not None and not weights.all():
         x, y, weights = (array[weights > 0] for array in (x, y, weights))
     count, inputs = x.shape
     linear = architecture.output_activation is None
     height = architecture.shapes[0][1] + architecture.outputs * (1 if linear else 2) + 1
     columns = np.zeros((height, _padded(count)))
-    rows = rows_of(architecture, columns[:, :count])
+    rows: Any = rows_of(architecture, columns[:, :count])
     typical = 1.0 if weights is None or not standardize else weights.mean()
     rows.root[:] = 1 if weights is None else np.sqrt(weights / typical)
     rows.x[:inputs], rows.x[inputs:], rows.y[:] = x.T, 1, y.T
@@ -93,6 +94,7 @@ def make_table(
         hardware or find_hardware(),
         columns,
         count,
+        count if weights is None else weights.sum() / typical,
         x_units,
         y_units,
         typical * y_units.scale**2,
@@ -104,6 +106,13 @@ def with_columns(table: Table, columns: Float[np.ndarray, "columns padded"], row
     """The table with other rows. Small ones are quicker to pass with each call than to place."""
     placed = jax.device_put(columns, table.hardware.device) if columns.size > 2**16 else columns
     return table._replace(columns=placed, rows=rows)
+
+
+def some_rows(table: Table, chosen: Int[np.ndarray, " rows"]) -> Table:
+    """A shorter table, in the same units."""
+    columns = np.zeros((len(table.columns), _padded(len(chosen))))
+    columns[:, : len(chosen)] = np.asarray(table.columns)[:, chosen]
+    return with_columns(table._replace(mass=(columns[-1] ** 2).sum()), columns, len(chosen))
 
 
 def _padded(rows: int) -> int:
@@ -140,7 +149,7 @@ def reciprocal(scale: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " colu
 def _inverted(activation: Any, y: Float[np.ndarray, "outputs rows"]) -> np.ndarray:
     """The drive that gives each target."""
     function = function_of("output_activation", activation)
-    values = np.asarray(function(np.linspace(-1, 1, 2001) ** 3 * _LARGEST_DRIVE))
+    values = np.asarray(function(jnp.linspace(-1, 1, 2001) ** 3 * _LARGEST_DRIVE))
     if not (values[1:] >= values[:-1]).all() or values[0] == values[-1]:
         raise ValueError("output_activation must be increasing")
     if not values[0] - 1e-12 <= y.min() <= y.max() <= values[-1] + 1e-12:
