@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.damped import Damped
-from jaxsing.fitting.decay import Run, choose_decay
+from jaxsing.fitting.decay import by_evidence, by_hold_out
 from jaxsing.fitting.descent import LineSearch
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
+from jaxsing.fitting.methods import Method
 from jaxsing.fitting.objective import as_given, by_cholesky
 from jaxsing.fitting.starts import random_start
 from jaxsing.fitting.table import Table, rows_of, some_rows
@@ -21,7 +23,7 @@ _FEWEST_FOR_A_SEARCH, _DECAY_IF_FEWER = 20, 1e-6  # So few rows cannot tell nois
 _MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT = 20_000, 50  # The larger applies.
 _RESTARTS = ((2**16, 14), (2**25, 2))  # Up to this many rows × weights², this many.
 _EXACT = 1e-5  # Of the targets' sum of squares. No restart could do much better.
-_TOL = 1e-6
+_TOL, _EXACT_TOL = 1e-6, 1e-13
 
 
 def auto(
@@ -36,8 +38,7 @@ def auto(
 ) -> list[Descent]:
     """The runs that lead to the best network, each going on from the one before."""
     architecture, part = table.architecture, table
-    small = len(architecture.hidden) == 1 and architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON
-    method = Damped(projected=True) if small else LineSearch(by_cholesky, _PAIRS)
+    method = _method(architecture)
     least_ridge = _LEAST_RIDGE * architecture.hidden[-1]
 
     def run(table: Table, start: np.ndarray, settings: Settings) -> Descent:
@@ -49,7 +50,7 @@ def auto(
         restarts = next((count for most, count in _RESTARTS if work <= most and given is None), 0)
     generator: Any = np.random.default_rng(seed) if given is None or search or restarts else None
     start = random_start(table, init, generator) if given is None else given
-    settings, chain = settings._replace(tol=_TOL), []
+    settings = settings._replace(tol=_TOL)
     if search and table.rows < _FEWEST_FOR_A_SEARCH:
         settings = settings._replace(decay=_DECAY_IF_FEWER)
     elif search:
@@ -57,7 +58,10 @@ def auto(
         enough = max(_MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT * architecture.size)
         if table.rows > enough:
             part = some_rows(table, generator.choice(table.rows, enough, replace=False))
-        found = choose_decay(run, part, start, settings, small, generator)
+        if isinstance(method, Damped):
+            found = by_evidence(run, part, start, settings)
+        else:
+            found = by_hold_out(run, part, start, settings, generator)
         start, settings = found.weights, settings._replace(decay=found.settings.decay)
 
     best = run(table, start, settings)
@@ -67,25 +71,24 @@ def auto(
         other = run(table, random_start(table, init, generator), settings)
         if other.status == Status.GOAL or other.objective < best.objective:
             best = other
-    chain.append(best)
-    if best.status == Status.CONVERGED and not settings.decay:
-        chain += _further(run, table, best, settings._replace(ridge=least_ridge))
-    if best.status != Status.GOAL and architecture.output_activation is not None:
-        # Inverting the activation on the targets distorts their errors, and so the right decay.
-        last = Damped(projected=False) if small else LineSearch(as_given, _PAIRS)
-        share = best.error / (table.error_scale[0] * best.objective + 1e-300) if search else 1.0
-        settings = settings._replace(decay=settings.decay * share)
-        chain.append(descend(last, table, chain[-1].weights, settings, progress))
-    return chain
+    if best.status != Status.CONVERGED or settings.decay:
+        return [best]
+    # Take the guard away, so that a fit with no decay is exactly least squares, if H allows.
+    left = settings.max_iterations - best.iterations
+    further = run(
+        table, best.weights, Settings(0.0, left, least_ridge, goal=settings.goal, tol=_EXACT_TOL)
+    )
+    return [best, further] if further.objective < best.objective else [best]
+
+
+def _method(architecture: Architecture) -> Method:
+    # Inverting an output activation on the targets would distort their errors, and the decay.
+    projected = architecture.output_activation is None
+    if len(architecture.hidden) == 1 and architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON:
+        return Damped(projected)
+    return LineSearch(by_cholesky if projected else as_given, _PAIRS)
 
 
 def _is_exact(table: Table, descent: Descent) -> bool:
     rows = rows_of(table.architecture, np.asarray(table.columns))
     return descent.error <= _EXACT * table.error_scale @ ((rows.root * rows.y) ** 2).sum(1)
-
-
-def _further(run: Run, table: Table, best: Descent, settings: Settings) -> list[Descent]:
-    """Take the guard away, so that a fit with no decay is exactly least squares, if H allows."""
-    left = settings.max_iterations - best.iterations
-    further = run(table, best.weights, settings._replace(max_iterations=left, tol=1e-13))
-    return [further] if further.objective < best.objective else []

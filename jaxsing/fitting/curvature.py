@@ -26,12 +26,11 @@ def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner 
 def log_volume(problem: Problem, here: Evaluation) -> Float[Array, ""]:
     """log det(1 + JᵀJ/decay): by how much the data have narrowed the range of the weights."""
     architecture = problem.architecture
+    prior = is_penalised(architecture).sum() * jnp.log(problem.decay)
+    if not architecture.is_shallow:
+        return jnp.linalg.slogdet(full_matrix(problem, here))[1] - prior
     inner, outer = (jnp.linalg.slogdet(block)[1] for block in _projected_blocks(problem, here))
-    return (
-        inner
-        + architecture.outputs * outer
-        - is_penalised(architecture).sum() * jnp.log(problem.decay)
-    )
+    return inner + architecture.outputs * outer - prior
 
 
 def _projected_blocks(problem: Problem, here: Evaluation) -> tuple[Array, Array]:

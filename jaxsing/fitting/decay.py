@@ -1,97 +1,115 @@
-"""Choose the weight decay from the data, along a path on which each fit starts from the last."""
+"""Choose the weight decay from the data, by fits along a path of decays."""
 
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.curvature import log_volume
 from jaxsing.fitting.loop import Descent, Settings
-from jaxsing.fitting.objective import Problem, as_given
+from jaxsing.fitting.objective import Problem, as_given, is_penalised
 from jaxsing.fitting.table import Table, rows_of, with_columns
 
 Run = Callable[[Table, np.ndarray, Settings], Descent]
+Path = list[tuple[Descent, Any]]  # Each fit, with its score.
 
-# The path begins low, because units that a large decay has merged never part again.
-_FIRST, _LEAST, _MOST = 1e-3, 1e-12, 1e4
+_LEAST, _MOST = 1e-12, 1e4
 _UP, _DOWN = math.sqrt(10), 0.1
-_ITERATIONS = {True: 40, False: 150}  # At each decay: Gauss–Newton's, or those of L-BFGS.
+_FAR_LESS_EVIDENT = 100.0  # In −2 log evidence.
+_FREEDOM_COST = 1.4  # Plain cross-validation's 1 tends to smooth too little.
 _HELD_OUT = 0.2
-# Scores are −2 log likelihood. Of those that are about as good, the largest decay is taken.
-_AS_GOOD = 3.0
-_FAR_WORSE = 30.0
+_FAR_WORSE = 4.0  # Standard errors.
 
 
-def choose_decay(
-    run: Run,
-    table: Table,
-    start: np.ndarray,
-    settings: Settings,
-    by_evidence: bool,
-    generator: np.random.Generator,
+def by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -> Descent:
+    """The decay of greatest evidence, or a larger one if generalised cross-validation prefers it.
+
+    The evidence is from MacKay, "A practical Bayesian framework for backpropagation networks". It
+    is safe against fits to the noise, which fool cross-validation, but it errs on the small side.
+    """
+    architecture, count = table.architecture, table.rows * table.architecture.outputs
+
+    def volume(descent: Descent, factor: float) -> float:
+        penalties = (factor * descent.settings.decay, descent.settings.ridge)
+        with table.hardware.context():
+            return float(_volume(architecture, table.columns, descent.weights, *penalties))
+
+    def visit(decay: float, path: Path) -> tuple[Descent, float]:
+        descent = run(table, path[-1][0].weights, settings._replace(decay=decay))
+        score = count * math.log(descent.objective + 1e-300) + volume(descent, 1)
+        return descent, score if math.isfinite(score) else math.inf
+
+    def cross_validation(descent: Descent) -> float:
+        freedom = (volume(descent, 1 / 1.1) - volume(descent, 1.1)) / math.log(1.1**2)
+        left = count - _FREEDOM_COST * (freedom + architecture.outputs)
+        penalty = descent.settings.decay * is_penalised(architecture) @ descent.weights**2
+        return (descent.objective - penalty) / left**2 if left > 0 else math.inf
+
+    # Each fit starts from the last. So the path begins low: units that have merged never part.
+    settings = _brief(table, settings, 40)._replace(decay=1e-3)
+    rough = [(run(table, start, settings), math.inf)]
+    path = _explore(visit(settings.decay, rough), visit, lambda a, b: a - b > _FAR_LESS_EVIDENT)
+    larger = (d for d, _ in path if d.settings.decay >= _best(path)[0].settings.decay)
+    return min(sorted(larger, key=lambda descent: descent.settings.decay), key=cross_validation)
+
+
+def by_hold_out(
+    run: Run, table: Table, start: np.ndarray, settings: Settings, generator: np.random.Generator
 ) -> Descent:
-    """The fit at the best decay: by MacKay's evidence, or else by the error on held-out rows."""
-    table, score = (table, _evidence(table)) if by_evidence else _hold_out(table, generator)
-    iterations = min(settings.max_iterations, _ITERATIONS[by_evidence])
-    settings = settings._replace(max_iterations=iterations, tol=max(1e-2 / table.rows, 1e-6))
-    path: list[tuple[float, Descent]] = []
+    """The largest decay whose error on held-out rows is within a standard error of the least."""
+    held = generator.choice(table.rows, math.ceil(_HELD_OUT * table.rows), replace=False)
+    columns = np.array(table.columns)
+    test: Any = rows_of(table.architecture, columns[:, held])
+    columns[-1, held] = 0
+    table, settings = with_columns(table, columns, table.rows), _brief(table, settings, 150)
 
-    def visit(decay: float, start: np.ndarray) -> float:
-        descent = run(table, start, settings._replace(decay=decay))
-        path.append((float(np.nan_to_num(score(descent), nan=np.inf)), descent))
-        return path[-1][0]
+    def visit(decay: float, path: Path) -> tuple[Descent, Float[np.ndarray, " held"]]:
+        # L-BFGS is slow to undo a fit to the noise, so a larger decay starts afresh.
+        lower = path and decay < path[-1][0].settings.decay
+        descent = run(
+            table, path[-1][0].weights if lower else start, settings._replace(decay=decay)
+        )
+        with table.hardware.context():
+            output = np.asarray(_output(table.architecture, test.x, descent.weights))
+        return descent, ((test.root * (output - test.y)) ** 2).sum(0)
 
-    def best() -> tuple[float, Descent]:
-        return min(path, key=lambda visited: visited[0])
+    def standard_errors(errors: np.ndarray, least: np.ndarray) -> float:
+        return (errors - least).mean() / ((errors - least).std() + 1e-300) * math.sqrt(len(held))
 
-    # The first fit has the furthest to go, and would otherwise lose to its own continuation.
-    visit(_FIRST, run(table, start, settings._replace(decay=_FIRST)).weights)
-    while path[-1][0] < best()[0] + _FAR_WORSE and path[-1][1].settings.decay < _MOST:
-        visit(path[-1][1].settings.decay * _UP, path[-1][1].weights)
-    decay = _FIRST
-    while _LEAST < decay >= best()[1].settings.decay / (_UP * 1.01):
-        decay *= _DOWN
-        visit(decay, best()[1].weights)
-    as_good = (descent for score, descent in path if score <= best()[0] + _AS_GOOD)
+    path = _explore(visit(1e-2, []), visit, lambda a, b: standard_errors(a, b) > _FAR_WORSE)
+    as_good = (d for d, errors in path if not standard_errors(errors, _best(path)[1]) > 1)
     return max(as_good, key=lambda descent: descent.settings.decay)
 
 
-def _evidence(table: Table) -> Callable[[Descent], float]:
-    """By Laplace's approximation, with the noise at its best value. From MacKay, "A practical
-    Bayesian framework for backpropagation networks".
-    """
-
-    def score(descent: Descent) -> float:
-        decay, ridge = descent.settings.decay, descent.settings.ridge
-        with table.hardware.context():
-            volume = _volume(table.architecture, table.columns, descent.weights, decay, ridge)
-        count = table.rows * table.architecture.outputs
-        return count * math.log(descent.objective + 1e-300) + float(volume)
-
-    return score
+def _brief(table: Table, settings: Settings, iterations: int) -> Settings:
+    """Changes of the error well below one row's share cannot alter the choice."""
+    limit = min(settings.max_iterations, iterations)
+    return settings._replace(max_iterations=limit, tol=max(1e-2 / table.rows, 1e-6))
 
 
-def _hold_out(
-    table: Table, generator: np.random.Generator
-) -> tuple[Table, Callable[[Descent], float]]:
-    """The table with no weight on some rows, and the score on those."""
-    held = generator.choice(table.rows, math.ceil(_HELD_OUT * table.rows), replace=False)
-    columns = np.array(table.columns)
-    test = columns[:, held]
-    columns[-1, held] = 0
+def _explore(
+    first: tuple[Descent, Any],
+    visit: Callable[[float, Path], tuple[Descent, Any]],
+    far_worse: Callable[[Any, Any], bool],
+) -> Path:
+    """Raise the decay until the fit is far worse. Then lower it for as long as that helps."""
+    path, decay = [first], first[0].settings.decay
+    while not far_worse(path[-1][1], _best(path)[1]) and path[-1][0].settings.decay < _MOST:
+        path.append(visit(path[-1][0].settings.decay * _UP, path))
+    while decay > _LEAST and _best(path)[0].settings.decay == decay:
+        decay *= _DOWN
+        path.append(visit(decay, [_best(path)]))
+    return path
 
-    def score(descent: Descent) -> float:
-        rows = rows_of(table.architecture, test)
-        with table.hardware.context():
-            drive = np.asarray(_drive(table.architecture, rows.x, descent.weights))
-        return rows.y.size * np.log(((rows.root * (drive - rows.drive)) ** 2).sum() + 1e-300)
 
-    return with_columns(table, columns, table.rows), score
+def _best(path: Path) -> tuple[Descent, Any]:
+    return min(path, key=lambda visited: np.sum(visited[1]))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -105,5 +123,6 @@ def _volume(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _drive(architecture: Architecture, x: Array, weights: Array) -> Array:
-    return architecture.layers(weights)[-1] @ architecture.forward(weights, x).features
+def _output(architecture: Architecture, x: Array, weights: Array) -> Array:
+    features = architecture.forward(weights, x).features
+    return architecture.output(architecture.layers(weights)[-1] @ features)[0]

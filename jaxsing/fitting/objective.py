@@ -67,7 +67,7 @@ def outer_penalty(problem: Problem) -> Float[Array, " width"]:
 def penalties(problem: Problem) -> Vector:
     """The decay of each weight."""
     architecture = problem.architecture
-    inner = problem.decay * is_penalised(architecture)[: architecture.inner_size]
+    inner = jnp.full(architecture.inner_size, problem.decay)
     return jnp.concatenate([inner, jnp.tile(outer_penalty(problem), architecture.outputs)])
 
 
