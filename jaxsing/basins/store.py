@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,24 +13,15 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from jaxsing.basins.dataset import basins_from_xarray, to_xarray
 from jaxsing.basins.result import Basins
+from jaxsing.network.files import check_replaceable, written_whole
 from jaxsing.network.memory import require_memory
 
 FORMAT_VERSION = 1
 _STARTS_IN_BLOCK = 65_536
 
 
-def save(
-    path: str | os.PathLike,
-    result: Any,
-    *,
-    axes: dict[str, Any] | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Write the result of `sweep` or `flow`. The store appears whole or not at all.
-
-    `axes` is that of `to_xarray`. `overwrite` replaces an earlier store, and nothing else.
-    """
-    path = Path(path)
+def save_store(path: Path, result: Any, *, axes: dict[str, Any] | None, overwrite: bool) -> None:
+    """The part of `save` that writes the result of `sweep` or `flow`."""
     check_destination(path, overwrite=overwrite)
     data = to_xarray(result, axes=axes).assign_attrs(jaxsing_format=FORMAT_VERSION)
     # A block is a run of whole rows of the first batch axis, and one chunk of each array.
@@ -48,31 +38,17 @@ def save(
         }
         for name, variable in data.variables.items()
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
+    with written_whole(path) as fresh:
         with warnings.catch_warnings():
             # xarray looks for consolidated metadata by default. Other readers can ignore it.
             warnings.filterwarnings("ignore", "Consolidated metadata")
-            fresh = Path(scratch, "new")
             data.to_zarr(fresh, zarr_format=3, encoding=encoding, write_empty_chunks=True)
         check_destination(path, overwrite=overwrite)
-        if path.exists():
-            path.rename(Path(scratch, "old"))
-        fresh.rename(path)
 
 
 def check_destination(path: Path, *, overwrite: bool) -> None:
     """Refuse to replace anything unasked, or ever to replace what is not a store of ours."""
-    if not path.exists():
-        return
-    if not overwrite:
-        raise FileExistsError(f"{path} exists; choose another name, or ask to overwrite it")
-    try:
-        _open(path)
-    except ValueError:
-        raise FileExistsError(
-            f"{path} is not a jaxsing store, so it will not be replaced"
-        ) from None
+    check_replaceable(path, overwrite, _open, "store")
 
 
 def load_basins(path: str | os.PathLike) -> Basins:

@@ -7,8 +7,12 @@ from typing import Annotated
 
 import typer
 
+from jaxsing.cli import data_app
+from jaxsing.cli.cache import use_compilation_cache
+from jaxsing.cli.options import Overwrite, option
+
 app = typer.Typer(
-    help="Exact learning dynamics of small neural networks, and their basins of attraction.",
+    help="Small neural networks: their exact learning dynamics, their basins, and fits to data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -26,39 +30,37 @@ class Format(enum.StrEnum):
     svg = "svg"
 
 
-def _option(text: str, panel: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
-
-
 File = Annotated[
     Path | None,
     typer.Argument(metavar="FILE.toml", help="Settings. Options take precedence over them."),
 ]
 TeacherInner = Annotated[
     str | None,
-    _option("As in '[[0.2, -0.5], [0.7, 0.4]]'. Default: the paper's.", "Networks", "LIST"),
+    option("As in '[[0.2, -0.5], [0.7, 0.4]]'. Default: the paper's.", "Networks", "LIST"),
 ]
-TeacherOuter = Annotated[str | None, _option("As in '[0.5, 0.3]'.", "Networks", "LIST")]
+TeacherOuter = Annotated[str | None, option("As in '[0.5, 0.3]'.", "Networks", "LIST")]
 StudentInner = Annotated[
-    str | None, _option("The start, or a grid's base. Default: Table 1's.", "Networks", "LIST")
+    str | None, option("The start, or a grid's base. Default: Table 1's.", "Networks", "LIST")
 ]
-StudentOuter = Annotated[str | None, _option("As in '[-0.12, -1.08]'.", "Networks", "LIST")]
-TEnd = Annotated[float | None, _option("When to stop. Default: when the fate is known.", "Flow")]
+StudentOuter = Annotated[str | None, option("As in '[-0.12, -1.08]'.", "Networks", "LIST")]
+TEnd = Annotated[float | None, option("When to stop. Default: when the fate is known.", "Flow")]
 Rule = Annotated[
-    str | None, _option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
+    str | None, option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
 ]
-Damping = Annotated[float | None, _option("For the rules natural and bpwa.", "Flow")]
-Rate = Annotated[str | None, _option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "NUMBERS")]
-Tol = Annotated[float | None, _option("The error allowed in each step.", "Flow")]
-Solver = Annotated[str | None, _option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]
-TargetLoss = Annotated[float | None, _option("The loss that hitting times refer to.", "Flow")]
-MaxSteps = Annotated[int | None, _option("A run that needs more is UNDECIDED.", "Flow")]
+Damping = Annotated[float | None, option("For the rules natural and bpwa.", "Flow")]
+Rate = Annotated[str | None, option("A number, or 'INNER,OUTER'. Default: 1.", "Flow", "NUMBERS")]
+Tol = Annotated[float | None, option("The error allowed in each step.", "Flow")]
+Solver = Annotated[str | None, option("A diffrax solver, such as Tsit5.", "Flow", "NAME")]
+TargetLoss = Annotated[float | None, option("The loss that hitting times refer to.", "Flow")]
+MaxSteps = Annotated[int | None, option("A run that needs more is UNDECIDED.", "Flow")]
 Output = Annotated[
-    str | None, _option("Write NAME.png and NAME.zarr. Default: basins, or flow.", "Files", "NAME")
+    str | None, option("Write NAME.png and NAME.zarr. Default: basins, or flow.", "Files", "NAME")
 ]
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace an earlier result.", rich_help_panel="Files")
-]
+
+
+@app.callback()
+def _before_any_command() -> None:
+    use_compilation_cache()
 
 
 @app.command()
@@ -71,19 +73,19 @@ def sweep(
     student_outer: StudentOuter = None,
     grid: Annotated[
         list[str] | None,
-        _option(
+        option(
             "A weight to vary, as in J2_1=-1:1. Give one for each axis.", "Starts", "W=LOW:HIGH"
         ),
     ] = None,
-    size: Annotated[int | None, _option("Points along each axis. Default: 512.", "Starts")] = None,
+    size: Annotated[int | None, option("Points along each axis. Default: 512.", "Starts")] = None,
     random: Annotated[
-        int | None, _option("Draw this many starts instead.", "Starts", "COUNT")
+        int | None, option("Draw this many starts instead.", "Starts", "COUNT")
     ] = None,
     units: Annotated[
-        int | None, _option("Of random starts. Default: the teacher's.", "Starts")
+        int | None, option("Of random starts. Default: the teacher's.", "Starts")
     ] = None,
-    scale: Annotated[float | None, _option("Of random weights. Default: 1.", "Starts")] = None,
-    seed: Annotated[int | None, _option("Of random starts. Default: 0.", "Starts")] = None,
+    scale: Annotated[float | None, option("Of random weights. Default: 1.", "Starts")] = None,
+    seed: Annotated[int | None, option("Of random starts. Default: 0.", "Starts")] = None,
     t_end: TEnd = None,
     rule: Rule = None,
     damping: Damping = None,
@@ -136,12 +138,12 @@ def verify(
     teacher_inner: TeacherInner = None,
     teacher_outer: TeacherOuter = None,
     units: Annotated[
-        int | None, _option("Of the students. Default: the teacher's, and at least 2.", "Networks")
+        int | None, option("Of the students. Default: the teacher's, and at least 2.", "Networks")
     ] = None,
-    points: Annotated[int | None, _option("Students in each region. Default: 32.", "Check")] = None,
-    seed: Annotated[int | None, _option("Of the students. Default: 0.", "Check")] = None,
+    points: Annotated[int | None, option("Students in each region. Default: 32.", "Check")] = None,
+    seed: Annotated[int | None, option("Of the students. Default: 0.", "Check")] = None,
     tol: Annotated[
-        float | None, _option("The largest relative error that passes. Default: 1e-9.", "Check")
+        float | None, option("The largest relative error that passes. Default: 1e-9.", "Check")
     ] = None,
 ) -> None:
     """Check the gradient, the Hessian, the Fisher matrix, H and T against autodiff.
@@ -152,6 +154,10 @@ def verify(
 
     if not commands.verify(settings.read(settings.VerifySettings, context.params)):
         raise typer.Exit(1)
+
+
+app.command()(data_app.fit)
+app.command()(data_app.predict)
 
 
 @reproduce.command()

@@ -2,11 +2,8 @@
 
 import functools
 import math
-import os
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
@@ -14,12 +11,10 @@ from rich.table import Column, Table
 import jaxsing as js
 from jaxsing.basins.store import check_destination
 from jaxsing.cli import inputs
-from jaxsing.cli.files import check_writable, progress_bar, refuse_to_replace
+from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
+from jaxsing.cli.pictures import finish
 from jaxsing.cli.settings import FlowSettings, SweepSettings, VerifySettings
 
-matplotlib.use("agg")  # Pictures go to files, so no display is needed.
-
-_PICTURE_DPI = 130
 
 
 def sweep(settings: SweepSettings, overwrite: bool) -> None:
@@ -42,7 +37,7 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
 
     js.save(store, basins, axes=axes, overwrite=overwrite)
     marks = {"Table 1's start": js.guo.table_1_start(), "Table 2's start": js.guo.table_2_start()}
-    _finish(basins.plot(axes=axes, marks=marks if settings.teacher is None else {}), picture, store)
+    finish(basins.plot(axes=axes, marks=marks if settings.teacher is None else {}), picture, store)
 
 
 def flow(settings: FlowSettings, overwrite: bool) -> None:
@@ -74,7 +69,7 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
     js.save(store, run, overwrite=overwrite)
     figure = run.plot()
     js.plot.plateau_marks(report, figure.axes[0]).legend(frameon=False, loc="lower left")
-    _finish(figure, picture, store)
+    finish(figure, picture, store)
 
 
 def verify(settings: VerifySettings) -> bool:
@@ -103,17 +98,9 @@ def verify(settings: VerifySettings) -> bool:
 
 def _destinations(output: str, overwrite: bool) -> tuple[Path, Path]:
     """Check before the work, and not after it, that its results can be written."""
-    name = os.path.expanduser(output).removesuffix(".png").removesuffix(".zarr")
-    if not os.path.basename(name).strip("."):
-        raise ValueError(f"output must end in a name for the files, as in runs/map, got {output!r}")
-    picture, store = Path(f"{name}.png"), Path(f"{name}.zarr")
+    picture, store = named_files(output, ".png", ".zarr")
     refuse_to_replace(picture, overwrite)
     refuse_to_replace(store, overwrite, is_folder=True)
     check_destination(store, overwrite=overwrite)
     check_writable(store, output)
     return picture, store
-
-
-def _finish(figure: Any, picture: Path, store: Path) -> None:
-    figure.savefig(picture, dpi=_PICTURE_DPI)
-    print(f"Wrote {picture} and {store}")

@@ -8,6 +8,16 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 
+def named_files(output: str, *suffixes: str) -> list[Path]:
+    """The files NAME.suffix, where `output` is NAME or any one of them."""
+    name = os.path.expanduser(output)
+    for suffix in suffixes:
+        name = name.removesuffix(suffix)
+    if not os.path.basename(name).strip("."):
+        raise ValueError(f"output must end in a name for the files, as in runs/map, got {output!r}")
+    return [Path(name + suffix) for suffix in suffixes]
+
+
 def refuse_to_replace(path: Path, overwrite: bool, *, is_folder: bool = False) -> None:
     """Stop unless `path` is free, or the user has asked for it to be replaced."""
     if os.path.lexists(path) and not overwrite:

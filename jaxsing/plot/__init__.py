@@ -5,6 +5,7 @@ returns them. Further keywords, such as `color` and `label`, style its lines.
 """
 
 from jaxsing.plot.curves import distribution, h_curve, loss_curve, training_error_curve
+from jaxsing.plot.fit import fit_history, predicted_against_true
 from jaxsing.plot.line import h_z_path, line_spectrum, reduced_paths
 from jaxsing.plot.run import fisher_spectrum, plateau_marks, weight_curves
 from jaxsing.plot.style import PALETTE
@@ -13,11 +14,13 @@ __all__ = [
     "PALETTE",
     "distribution",
     "fisher_spectrum",
+    "fit_history",
     "h_curve",
     "h_z_path",
     "line_spectrum",
     "loss_curve",
     "plateau_marks",
+    "predicted_against_true",
     "reduced_paths",
     "training_error_curve",
     "weight_curves",

@@ -1,0 +1,138 @@
+"""`jaxsing fit`: fit a network to a table, score it on held-out rows, and save it."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import rich.table
+from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+from rich.console import Console
+from rich.text import Text
+
+import jaxsing as js
+from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
+from jaxsing.cli.pictures import finish
+from jaxsing.cli.tables.sheets import Source
+from jaxsing.cli.tables.table import Table, listed
+from jaxsing.fitting.heldout import HeldOut, hold_out, split
+from jaxsing.network.saving import check_model_destination
+
+_MOST_PANELS = 11
+
+
+def fit(
+    source: Source,
+    targets: list[str],
+    inputs: list[str],
+    ignored: list[str],
+    hidden: str,
+    folds: int,
+    options: dict[str, Any],
+    output: str,
+    overwrite: bool,
+) -> None:
+    """`options` are those of `jaxsing.fit`."""
+    picture, model = named_files(output, ".png", ".json")
+    for path in (model, picture):
+        refuse_to_replace(path, overwrite)
+    check_model_destination(model, overwrite=overwrite)
+    check_writable(model, output)
+    widths = _widths(hidden)
+    x, y, inputs, targets = _read(source, targets, inputs, ignored)
+    parts = split(x, folds, options["seed"])
+
+    with progress_bar() as progress:
+        task = progress.add_task("Fitting", total=1 + len(parts))
+
+        def train(x: np.ndarray, y: np.ndarray) -> js.Fit:
+            result = js.fit(x, y[:, 0] if y.shape[1] == 1 else y, widths, progress=False, **options)
+            if result.status == js.Status.DIVERGED:
+                remedy = "leave out --rate" if options["rate"] else "try another --method or --seed"
+                raise ValueError(f"the fit diverged, so nothing was written; {remedy}")
+            progress.advance(task)
+            return result
+
+        result = train(x, y)
+        held_out = hold_out(x, y, parts, lambda x, y: train(x, y).predict)
+
+    _report(result, held_out, targets, len(x))
+    figure = _figure(result, held_out, targets)
+    js.save(model, result, inputs=inputs, targets=targets, overwrite=overwrite)
+    finish(figure, picture, model)
+
+
+def _widths(hidden: str) -> int | tuple[int, ...]:
+    try:
+        widths = tuple(int(width) for width in hidden.split(","))
+    except ValueError:
+        raise ValueError(f"--hidden must be a number, or as in 10,5, got {hidden!r}") from None
+    return widths[0] if len(widths) == 1 else widths
+
+
+def _read(
+    source: Source, targets: list[str], inputs: list[str], ignored: list[str]
+) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
+    if inputs and ignored:
+        raise ValueError("--input and --ignore both choose the inputs; give only one")
+    table = Table(source, [*targets, *inputs, *ignored])
+    named = table.find([*targets, *inputs, *ignored])
+    others = [column for column in table.names if column not in named]
+    columns = named if inputs else named[: len(targets)] + others
+    names = [table.names[column] for column in columns]
+    if len(names) == len(targets):
+        raise ValueError(f"{source.path} has no column left to be an input")
+    table.find(names)  # `predict` must be able to tell them apart.
+    values, _ = table.numbers(columns, "; if it is not a target, leave it out with --ignore")
+    if unnamed := [table.names[c] for c in table.unnamed if c in others and not inputs]:
+        raise ValueError(
+            f"{source.path}, row {table.header + 1}: {unnamed[0]} has no name; "
+            f"name it, or leave it out with --ignore '{unnamed[0]}'"
+        )
+    table.refuse_totals(values)
+    y, x = np.hsplit(values, [len(targets)])
+    targets, inputs = names[: len(targets)], names[len(targets) :]
+    first, last = table.rows[[0, -1]] + 1
+    print(f"Read {len(x):,} rows, from row {first:,} to {last:,}. Inputs: {listed(inputs)}\n")
+    return x, y, inputs, targets
+
+
+def _report(result: js.Fit, held_out: HeldOut, targets: list[str], rows: int) -> None:
+    number = functools.partial(rich.table.Column, justify="right", overflow="fold")
+    headers = (f"{model} {score}" for model in ("Network", "Linear") for score in ("RMSE", "R²"))
+    table = rich.table.Table(
+        rich.table.Column("Held out", overflow="fold"), *map(number, headers), box=None
+    )
+    network, linear = held_out.scores(held_out.network), held_out.scores(held_out.linear)
+    for target, *scores in zip(targets, *network, *linear, strict=True):
+        cells = map(format, scores, ["#.4g", ".4f"] * 2)
+        table.add_row(Text(target), *(cell.replace("nan", "none") for cell in cells))
+    Console().print(table)
+    print(f"\nEach of {len(held_out.true):,} rows was predicted by a fit that had not seen it.")
+    for target, ours, theirs, r2 in zip(targets, network[0], linear[0], network[1], strict=True):
+        if r2 <= 0:
+            print(f"The network predicts {target} no better than its mean does.")
+        elif r2 > 0 and theirs <= ours:
+            print(f"The linear model predicts {target} at least as well as the network.")
+    stop = "stopped at the limit of" if result.status == js.Status.MAX_ITERATIONS else "took"
+    print(
+        f"The saved model is fitted to all {rows:,} rows. "
+        f"It {stop} {result.iterations:,} iterations, with decay {result.decay:.3g}."
+    )
+
+
+def _figure(result: js.Fit, held_out: HeldOut, targets: list[str]) -> Figure:
+    count = 1 + min(len(targets), _MOST_PANELS)
+    across = min(count, 3)
+    down = -(-count // across)
+    figure = plt.figure(figsize=(4.6 * across, 4.2 * down), layout="constrained")
+    history, *panels = (figure.add_subplot(down, across, index + 1) for index in range(count))
+    js.plot.fit_history(result, history).set_title("All rows")
+    for index, (ax, target) in enumerate(zip(panels, targets, strict=False)):
+        true = held_out.true[:, index]
+        js.plot.predicted_against_true(true, held_out.network[:, index], ax, label="network")
+        style = {"label": "linear", "marker": "+", "mew": 0.8, "zorder": 1.5}
+        js.plot.predicted_against_true(true, held_out.linear[:, index], ax, **style)
+        ax.set_title(f"{target:.40}, held out", parse_math=False)
+        ax.legend(frameon=False, loc="upper left")
+    return figure

@@ -1,0 +1,16 @@
+"""The last step of a command that draws."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+matplotlib.use("agg")  # Pictures go to files, so no display is needed.
+
+_PICTURE_DPI = 130
+
+
+def finish(figure: Figure, picture: Path, result: Path) -> None:
+    """Save the picture, and say where it and the result are."""
+    figure.savefig(picture, dpi=_PICTURE_DPI)
+    print(f"Wrote {picture} and {result}")
