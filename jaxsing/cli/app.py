@@ -1,6 +1,7 @@
 """The commands and their options. Nothing heavy loads until one runs, so `--help` is instant."""
 
 import enum
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -188,6 +189,8 @@ def singularities(
 
 def main() -> None:
     """Run the command line, and report bad input in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
     try:
         app(prog_name="jaxsing")
     except (ValueError, OSError, MemoryError) as error:

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 import rich.table
 from matplotlib import pyplot as plt
@@ -13,6 +14,7 @@ from rich.text import Text
 import jaxsing as js
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
+from jaxsing.cli.tables.header import key
 from jaxsing.cli.tables.sheets import Source
 from jaxsing.cli.tables.table import Table, listed
 from jaxsing.fitting.heldout import HeldOut, hold_out, split
@@ -40,6 +42,9 @@ def fit(
     check_writable(model, output)
     widths = _widths(hidden)
     x, y, inputs, targets = _read(source, targets, inputs, ignored)
+    # The random start meets the inputs in the order of their names, however the file has them.
+    order = np.argsort([key(name) for name in inputs], kind="stable")
+    x = x[:, order]
     parts = split(x, folds, options["seed"])
 
     with progress_bar() as progress:
@@ -58,7 +63,8 @@ def fit(
 
     _report(result, held_out, targets, len(x))
     figure = _figure(result, held_out, targets)
-    js.save(model, result, inputs=inputs, targets=targets, overwrite=overwrite)
+    network = _reordered(result.model, np.argsort(order))
+    js.save(model, network, inputs=inputs, targets=targets, overwrite=overwrite)
     finish(figure, picture, model)
 
 
@@ -68,6 +74,13 @@ def _widths(hidden: str) -> int | tuple[int, ...]:
     except ValueError:
         raise ValueError(f"--hidden must be a number, or as in 10,5, got {hidden!r}") from None
     return widths[0] if len(widths) == 1 else widths
+
+
+def _reordered(model: js.MLP | js.DeepMLP, order: np.ndarray) -> js.MLP | js.DeepMLP:
+    def first_weights(model: Any) -> Any:
+        return model.layers[0][0] if isinstance(model, js.DeepMLP) else model.inner
+
+    return eqx.tree_at(first_weights, model, replace_fn=lambda w: np.asarray(w)[:, order])
 
 
 def _read(
@@ -89,7 +102,8 @@ def _read(
             f"{source.path}, row {table.header + 1}: {unnamed[0]} has no name; "
             f"name it, or leave it out with --ignore '{unnamed[0]}'"
         )
-    table.refuse_totals(values)
+    if totals := table.totals(values):
+        raise ValueError(f"{totals}; delete it, or move it up if it is data")
     y, x = np.hsplit(values, [len(targets)])
     targets, inputs = names[: len(targets)], names[len(targets) :]
     first, last = table.rows[[0, -1]] + 1

@@ -1,5 +1,6 @@
 """The last step of a command that draws."""
 
+import warnings
 from pathlib import Path
 
 import matplotlib
@@ -12,5 +13,7 @@ _PICTURE_DPI = 130
 
 def finish(figure: Figure, picture: Path, result: Path) -> None:
     """Save the picture, and say where it and the result are."""
-    figure.savefig(picture, dpi=_PICTURE_DPI)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # A column's name may be in any script.
+        figure.savefig(picture, dpi=_PICTURE_DPI)
     print(f"Wrote {picture} and {result}")

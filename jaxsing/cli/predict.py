@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from jaxsing.cli.files import check_writable, refuse_to_replace
 from jaxsing.cli.tables.numbers import MARKS, number
 from jaxsing.cli.tables.sheets import Source, write_sheet
 from jaxsing.cli.tables.table import Table, listed
+from jaxsing.fitting.result import predict as outputs
 from jaxsing.network.files import written_whole
 from jaxsing.network.saving import read_model
 
-_ROWS_AT_ONCE = 65_536
 _CODE = re.compile(r"^\s*(0\d|\+|\d{16})")  # Such as 007, which would not survive as a number.
 
 
@@ -36,9 +37,10 @@ def predict(
     table = Table(source, inputs)
     hint = "; if the names have changed, give --input for each input, in order"
     x, mark = table.numbers(table.find(inputs, hint))
+    if totals := table.totals(x):
+        print(f"Warning: {totals}, so its prediction may mean nothing", file=sys.stderr)
 
-    blocks = (x[start : start + _ROWS_AT_ONCE] for start in range(0, len(x), _ROWS_AT_ONCE))
-    y = np.concatenate([np.asarray(model(block)).reshape(len(block), -1) for block in blocks])
+    y = outputs(model, x).reshape(len(x), -1)
     if (failed := table.rows[~np.isfinite(y).all(1)]).size:
         raise ValueError(f"{source.path}, row {failed[0] + 1}: the values overflow in the network")
 

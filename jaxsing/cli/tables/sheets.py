@@ -6,6 +6,7 @@ import json
 import re
 import warnings
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,8 +37,8 @@ class Source(NamedTuple):
         return self.path.suffix.lower() in (".xlsx", ".xlsm")
 
 
-def read_sheet(source: Source) -> tuple[np.ndarray, str | None]:
-    """Every row, empty ones too, and the separator. A workbook has none, and typed cells."""
+def read_sheets(source: Source) -> tuple[dict[str, np.ndarray], str | None]:
+    """The cells of each sheet, empty rows too, and the separator. A workbook has none."""
     path, sheet, _, separator, encoding = source
     if not path.is_file() and not path.is_fifo():
         raise FileNotFoundError(f"there is no file {path}")
@@ -68,7 +69,7 @@ def read_sheet(source: Source) -> tuple[np.ndarray, str | None]:
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise ValueError(f'{path} may have a stray quote ("): {str(error).strip()}') from None
-    return frame.to_numpy(), separator
+    return {"": frame.to_numpy()}, separator
 
 
 def write_sheet(path: Path, rows: list[list[Any]], separator: str) -> None:
@@ -108,29 +109,25 @@ def _sniff(text: str) -> str:
         return ","  # The format's own, which also serves for a single column.
 
 
-def _read_workbook(path: Path, name: str | None) -> np.ndarray:
+def _read_workbook(path: Path, name: str | None) -> dict[str, np.ndarray]:
     try:
         # openpyxl warns of styles and extensions that it skips, which are not data.
         with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, "openpyxl") as file:
-            sheets = [sheet for sheet in file.book.worksheets if _is_wanted(sheet, name)]
-            if len(sheets) == 1:
-                # `file.parse` would lose the text of an error, such as #DIV/0!.
-                return pd.DataFrame(sheets[0].values, dtype=object).fillna("").to_numpy()
-            titles = [sheet.title for sheet in sheets or file.book.worksheets]
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+            sheets = file.book.worksheets
+            if name is None:
+                return {one.title: _cells(one) for one in sheets if one.sheet_state == "visible"}
+            for sheet in sheets:
+                if sheet.title.casefold() == name.casefold():
+                    return {sheet.title: _cells(sheet)}
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError) as error:
         raise ValueError(f"{path} is not an xlsx workbook, or is damaged: {error}") from None
-    if not sheets and name is None:
-        raise ValueError(f"{path} is empty")
-    fault = "several sheets" if sheets else f"no sheet {name!r}"
-    raise ValueError(f"{path} has {fault}; choose one of {titles} with --sheet")
+    raise ValueError(f"{path} has no sheet {name!r}, only {[sheet.title for sheet in sheets]}")
 
 
-def _is_wanted(sheet: Any, name: str | None) -> bool:
+def _cells(sheet: Any) -> np.ndarray:
     sheet.reset_dimensions()  # Some programs record too few rows, and the rest would be lost.
-    if name is not None:
-        return sheet.title.casefold() == name.casefold()
-    cells = (cell for row in sheet.values for cell in row)
-    return sheet.sheet_state == "visible" and any(cell is not None for cell in cells)
+    # `ExcelFile.parse` would lose the text of an error, such as #DIV/0!.
+    return pd.DataFrame(sheet.values, dtype=object).to_numpy(na_value="")
 
 
 def _write_workbook(path: Path, rows: list[list[Any]]) -> None:

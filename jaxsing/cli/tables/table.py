@@ -2,38 +2,28 @@
 
 import itertools
 import math
-import unicodedata
+import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from jaxsing.cli.tables.header import key, locate
 from jaxsing.cli.tables.numbers import MARKS, is_number, number
-from jaxsing.cli.tables.sheets import Source, read_sheet
+from jaxsing.cli.tables.sheets import Source, read_sheets
 
-_HEADER_WITHIN = 100  # Rows.
+_SAMPLED_ROWS = 100
 _MOST_LISTED = 20
+_LARGEST = 1e100  # As in `fit`, whose message would not give the user's row.
 
 
 class Table:
-    """The header of a sheet, and the rows below it that are not empty.
-
-    The header is the row that has most of the `wanted` names. `rows` and `header` count from 0.
-    """
+    """The header of a sheet, and the rows below it that are not empty. Both count from 0."""
 
     def __init__(self, source: Source, wanted: Sequence[str]) -> None:
         self.path, self._decimal = source.path, source.decimal
-        self.cells, self.separator = read_sheet(source)
-        filled = np.vectorize(lambda cell: bool(str(cell).strip()), otypes=[bool])(self.cells)
-        if not filled.any():
-            raise ValueError(f"{self.path} is empty")
-        keys, used = {_key(name) for name in wanted}, np.flatnonzero(filled.any(1))
-
-        def likeness(row: int) -> tuple[int, int]:
-            cells = self.cells[row, filled[row]]
-            return len(keys & set(map(_key, cells))), sum(not is_number(cell) for cell in cells)
-
-        self.header = int(max(used[:_HEADER_WITHIN], key=likeness))
+        sheets, self.separator = read_sheets(source)
+        self.cells, filled, self.header = locate(self.path, sheets, wanted)
+        used = np.flatnonzero(filled.any(1))
         self.rows = used[used > self.header]
         self.names = {
             int(column): " ".join(str(self.cells[self.header, column]).split())
@@ -45,19 +35,20 @@ class Table:
         self._filled = filled
         self._columns: dict[str, list[int]] = {}
         for column, name in self.names.items():
-            self._columns.setdefault(_key(name), []).append(column)
+            self._columns.setdefault(key(name), []).append(column)
 
     def matches(self, name: str) -> list[int]:
         """The columns of that name. Letter case counts only if it tells two of them apart."""
-        found = self._columns.get(_key(name), [])
+        found = self._columns.get(key(name), [])
         return [column for column in found if self.names[column] == name.strip()] or found
 
     def find(self, names: Sequence[str], hint: str = "") -> list[int]:
         """One column for each name. `hint` ends the message if there is none."""
         place = f"{self.path}, row {self.header + 1}"
         found: list[int] = []
-        if len(self.names) == 1 and self.separator:
-            hint = "; if that is several names, give --separator"
+        is_whole = len(self.names) == 1
+        if self.separator and (is_whole or re.search("[,;\t]", "".join(self.cells[self.header]))):
+            hint += f"; if {self.separator!r} does not part the columns, give --separator"
         for name in names:
             if not (columns := self.matches(name)):
                 known = listed([repr(name) for name in self.names.values()])
@@ -88,32 +79,45 @@ class Table:
                 "give --decimal point or --decimal comma"
             )
         # Whole numbers suit either mark, so then the other columns choose.
-        sample = self.cells[self.rows[:_HEADER_WITHIN]]
+        sample = self.cells[self.rows[:_SAMPLED_ROWS]]
         mark = min(readings, key=lambda mark: _unread(sample, mark).sum())
+        if (huge := np.argwhere(np.abs(readings[mark]) > _LARGEST)).size:
+            row, column = huge[0]
+            place = self._place(row, columns[column])
+            raise ValueError(f"{place}: {cells[row, column]} is beyond the limit of {_LARGEST:g}")
         return readings[mark], mark
 
-    def refuse_totals(self, values: np.ndarray) -> None:
-        """Stop if the last row of `values` is the sum of the others in every column."""
+    def totals(self, values: np.ndarray) -> str | None:
+        """A remark if the last row of `values` is the sum of the others in every column."""
         above, last = values[:-1], values[-1]
-        is_sum = np.isclose(above.sum(0), last, rtol=1e-3, atol=0)
+        is_sum = np.isclose(above.sum(0), last, rtol=1e-4, atol=0)
         # In a truth table, or a column of zeros, such a sum is chance.
         if is_sum.all() and np.count_nonzero(above, axis=0).max() > 3:
-            raise ValueError(
-                f"{self.path}, row {self.rows[-1] + 1} holds the totals of the rows above it; "
-                "delete it, or move it up if it is data"
-            )
+            return f"{self.path}, row {self.rows[-1] + 1} holds the totals of the rows above it"
+        return None
 
     def _check_shape(self) -> None:
         if not len(self.rows):
             raise ValueError(f"{self.path} has no rows below its header, row {self.header + 1}")
+        if self.separator is None:
+            return
         last = np.flatnonzero(self._filled[self.header])[-1]
         # A separator within a value moves the rest of its row into the wrong columns.
-        if self.separator and (long := self.rows[self._filled[self.rows, last + 1 :].any(1)]).size:
+        if (long := self.rows[self._filled[self.rows, last + 1 :].any(1)]).size:
             raise ValueError(
                 f"{self.path}, row {long[0] + 1} has more values than row {self.header + 1} has "
                 f"names; name every column, and put quotes around a value that has "
                 f"{self.separator!r} in it, or give --separator"
             )
+        # Two stray quotes, such as ditto marks, make one cell of all the rows between them.
+        for index, cell in enumerate(self.cells.flat):
+            if "\n" in cell and cell.count(self.separator) >= max(last, 1):
+                pieces = re.split(f"[\n{re.escape(self.separator)}]", cell)
+                if any(map(is_number, pieces)):
+                    raise ValueError(
+                        f"{self.path}, row {index // self.cells.shape[1] + 1}: a value runs on "
+                        'into the next rows; look for a stray quote (")'
+                    )
 
     def _fault(self, cells: np.ndarray, columns: list[int], marks: list[str], hint: str) -> str:
         bad, mark = min(((_unread(cells, m), m) for m in marks), key=lambda pair: pair[0].sum())
@@ -125,7 +129,7 @@ class Table:
         elif bad[:, column].all():
             fault += f", and the column has no numbers{hint}"
         elif bad.sum() > 1:
-            fault += f" ({bad.sum():,} cells in {bad.any(1).sum():,} rows are not numbers)"
+            fault += f" (the first of {bad.sum():,} such cells)"
         return f"{self._place(row, columns[column])}: {fault}"
 
     def _place(self, row: int, column: int) -> str:
@@ -136,10 +140,6 @@ def listed(names: Sequence[str]) -> str:
     """Names for a message, without all of a long list."""
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _key(name: Any) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def _read(cells: np.ndarray, mark: str) -> np.ndarray | None:
