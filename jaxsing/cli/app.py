@@ -1,6 +1,5 @@
 """The commands and their options. Nothing heavy loads until one runs, so `--help` is instant."""
 
-import enum
 import io
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jaxsing.cli import data_app
+from jaxsing.cli import data_app, reproduce_app
 from jaxsing.cli.cache import use_compilation_cache
 from jaxsing.cli.options import Overwrite, option
 
@@ -18,18 +17,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-reproduce = typer.Typer(help="Make a paper's figures and tables again.", no_args_is_help=True)
-app.add_typer(reproduce, name="reproduce")
-
-
-class Format(enum.StrEnum):
-    """The formats of a figure."""
-
-    png = "png"
-    pdf = "pdf"
-    svg = "svg"
-
 
 File = Annotated[
     Path | None,
@@ -159,32 +146,7 @@ def verify(
 
 app.command()(data_app.fit)
 app.command()(data_app.predict)
-
-
-@reproduce.command()
-def singularities(
-    output: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("singularities"),
-    only: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="One piece, such as figure-4 or table-1. Repeat for more.", metavar="NAME"
-        ),
-    ] = None,
-    data_sets: Annotated[
-        int, typer.Option(help="For batch and online learning.", min=1, max=10_000)
-    ] = 200,
-    seed: Annotated[int, typer.Option(help="Of the first data set.", min=0, max=10**9)] = 0,
-    format: Annotated[Format, typer.Option(help="Of the figures.")] = Format.png,
-    overwrite: Overwrite = False,
-) -> None:
-    """Guo, Wei, Zhao and Zhang on the opposite singularities: Figures 1-6 and Tables 1-2."""
-    from jaxsing.cli.reproduce import reproduce
-    from jaxsing.papers.singularities import FIGURES, TABLES, Experiments
-
-    experiments = Experiments(data_sets, seed)
-    reproduce(
-        FIGURES, TABLES, experiments, output=output, only=only, suffix=format, overwrite=overwrite
-    )
+app.add_typer(reproduce_app.app, name="reproduce")
 
 
 def main() -> None:

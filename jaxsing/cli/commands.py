@@ -16,7 +16,6 @@ from jaxsing.cli.pictures import finish
 from jaxsing.cli.settings import FlowSettings, SweepSettings, VerifySettings
 
 
-
 def sweep(settings: SweepSettings, overwrite: bool) -> None:
     """`jaxsing sweep`."""
     picture, store = _destinations(settings.output, overwrite)

@@ -1,8 +1,8 @@
 """`jaxsing reproduce`: write a paper's figures and tables to a folder."""
 
 import csv
-from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from rich.console import Console
@@ -12,21 +12,18 @@ from jaxsing.cli.files import check_writable, progress_bar, refuse_to_replace
 
 _PICTURE_DPI = 200
 
-Pieces = Mapping[str, Callable[[Any], Any]]
-
 
 def reproduce(
-    figures: Pieces,
-    tables: Pieces,
+    paper: ModuleType,
     experiments: Any,
-    *,
     output: Path,
     only: list[str] | None,
     suffix: str,
     overwrite: bool,
 ) -> None:
     """Check where each piece goes, and only then make and write them."""
-    folder, pieces = output.expanduser(), {**tables, **figures}
+    folder, tables = output.expanduser(), paper.TABLES
+    pieces = {**tables, **paper.FIGURES}
     for name in only or []:
         if name not in pieces:
             raise ValueError(f"--only must be one of {', '.join(pieces)}, got {name!r}")

@@ -179,7 +179,9 @@ def _restore(path: Path, what: str, saved: str | _OwnActivation | None, given: A
             f"supply it in Python, as in js.load(path, {what}=...)"
         )
     if not np.allclose(_sample(given), np.array(saved.values, float), rtol=1e-6, equal_nan=True):
-        raise ValueError(f"{what} gives other values than {saved.name!r}, which {path} was made with")
+        raise ValueError(
+            f"{what} gives other values than {saved.name!r}, which {path} was made with"
+        )
     return given
 
 

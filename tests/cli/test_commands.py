@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,8 @@ import xarray as xr
 from matplotlib import pyplot
 
 import jaxsing as js
-from jaxsing.cli.app import main
+from jaxsing.papers import bpwa
+from jaxsing.papers.table import Table
 from jaxsing.singular import audit
 
 SETTINGS = """\
@@ -24,19 +24,6 @@ outer = [0.5, 0.25]
 J1_2 = [-1, 1]
 w2 = [0, 2]
 """
-
-
-@pytest.fixture
-def jaxsing(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["jaxsing", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 def test_sweep_maps_the_papers_plane(jaxsing, teacher):
@@ -228,3 +215,12 @@ def test_reproduce_checks_every_file_before_any_work(jaxsing, monkeypatch):
     assert "--overwrite" in output
     assert jaxsing("reproduce singularities --output mine --only table-2 --overwrite")[0] == 0
     assert [path.read_text()[:6] for path in Path("mine").iterdir()] == ["Weight"]
+
+
+def test_reproduce_bpwa_passes_on_its_trials_and_seed(jaxsing, monkeypatch):
+    def table(experiments):
+        return Table("", ["Trials", "Seed"], [[str(experiments.data_sets), str(experiments.seed)]])
+
+    monkeypatch.setitem(bpwa.TABLES, "table-3", table)
+    assert jaxsing("reproduce bpwa --only table-3 --trials 7 --seed 2")[0] == 0
+    assert Path("bpwa/table-3.csv").read_text().split() == ["Trials,Seed", "7,2"]

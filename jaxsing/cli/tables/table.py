@@ -71,7 +71,10 @@ class Table:
         readings = {mark: values for mark in marks if (values := _read(cells, mark)) is not None}
         if not readings:
             raise ValueError(self._fault(cells, columns, marks, hint))
-        if len(readings) > 1 and (differ := np.argwhere(readings["point"] != readings["comma"])).size:
+        if (
+            len(readings) > 1
+            and (differ := np.argwhere(readings["point"] != readings["comma"])).size
+        ):
             at = tuple(differ[0])
             raise ValueError(
                 f"{self._place(at[0], columns[at[1]])}: {cells[at]!r} could be "
@@ -123,7 +126,9 @@ class Table:
         bad, mark = min(((_unread(cells, m), m) for m in marks), key=lambda pair: pair[0].sum())
         row, column = np.argwhere(bad)[0]
         cell = cells[row, column]
-        fault = f"{str(cell)!r:.60} is not a number" if str(cell).strip() else "the value is missing"
+        fault = (
+            f"{str(cell)!r:.60} is not a number" if str(cell).strip() else "the value is missing"
+        )
         if is_number(cell):
             fault += f" with a decimal {mark}; write all numbers alike, or give --decimal"
         elif bad[:, column].all():
