@@ -13,11 +13,11 @@ def use_compilation_cache() -> None:
     if "jax" in sys.modules:
         return
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = platformdirs.user_cache_path("jaxsing", appauthor=False)
         try:
+            folder = platformdirs.user_cache_path("jaxsing", appauthor=False).expanduser()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Its files are run as code.
             tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
+        except (OSError, RuntimeError):  # The second is for a user with no home folder.
             return  # JAX would warn at every compilation.
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
     # By default JAX keeps only what took a second, and the many small programs add up.

@@ -1,6 +1,7 @@
 """`jaxsing fit`: fit a network to a table, score it on held-out rows, and save it."""
 
 import functools
+import math
 from typing import Any
 
 import equinox as eqx
@@ -137,8 +138,8 @@ def _report(result: js.Fit, held_out: HeldOut, targets: list[str], rows: int) ->
 
 def _figure(result: js.Fit, held_out: HeldOut, targets: list[str]) -> Figure:
     count = 1 + min(len(targets), _MOST_PANELS)
-    across = min(count, 3)
-    down = -(-count // across)
+    across = 3 if count == 3 else math.isqrt(count - 1) + 1
+    down = math.ceil(count / across)
     figure = plt.figure(figsize=(4.6 * across, 4.2 * down), layout="constrained")
     history, *panels = (figure.add_subplot(down, across, index + 1) for index in range(count))
     js.plot.fit_history(result, history).set_title("All rows")
@@ -148,5 +149,6 @@ def _figure(result: js.Fit, held_out: HeldOut, targets: list[str]) -> Figure:
         style = {"label": "linear", "marker": "+", "mew": 0.8, "zorder": 1.5}
         js.plot.predicted_against_true(true, held_out.linear[:, index], ax, **style)
         ax.set_title(f"{target:.40}, held out", parse_math=False)
-        ax.legend(frameon=False, loc="upper left")
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, frameon=False, loc="outside lower right", ncols=2)
     return figure

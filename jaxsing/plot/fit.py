@@ -46,7 +46,8 @@ def fit_history(fit: Fit, ax: Axes | None = None, *, quantity: str = "error", **
     ax.set(xlabel="iteration", ylabel=_QUANTITIES[quantity])
     for axis in (ax.xaxis, ax.yaxis) if quantity == "rank" else (ax.xaxis,):
         axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    if quantity != "rank" and (np.isfinite(values) & (values > 0)).any():
+    positive = values[np.isfinite(values) & (values > 0)]
+    if quantity != "rank" and positive.size and positive.max() > 10 * positive.min():
         ax.set_yscale("log")
     return ax
 
