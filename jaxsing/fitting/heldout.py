@@ -39,7 +39,7 @@ def split(x: Inputs, folds: int, seed: int) -> list[Int[np.ndarray, " _"]]:
         )
     folds = min(folds, len(distinct))
     part = np.random.default_rng(seed).permutation(len(distinct))[group.ravel()] % folds
-    needed = 1 + np.searchsorted(np.bincount(part).cumsum(), _ENOUGH_ROWS)
+    needed = 1 + int(np.searchsorted(np.bincount(part).cumsum(), _ENOUGH_ROWS))
     return [np.flatnonzero(part == fold) for fold in range(min(folds, needed))]
 
 

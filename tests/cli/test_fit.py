@@ -129,3 +129,11 @@ def test_a_model_without_names_takes_them_from_the_options(jaxsing):
     assert jaxsing("predict m.json data.csv --input z --input a")[0] == 0
     predicted = np.loadtxt("predictions.csv", delimiter=",", skiprows=1)[:, -2:]
     np.testing.assert_allclose(predicted, NET(X))
+
+
+def test_predict_warns_of_a_row_of_totals(jaxsing):
+    js.save("m.json", NET, inputs=["a", "b"])
+    write("a,b", np.vstack([X, X.sum(0)]).T)
+    code, output = jaxsing("predict m.json data.csv")
+    assert code == 0
+    assert "row 42 holds the totals" in output

@@ -100,6 +100,7 @@ def test_every_digit_is_read(read):
         (CLEAN.replace("008", '"008'), "stray quote"),
         (CLEAN.replace("id", "y"), "columns 1 and 3 are both named 'y'"),
         (CLEAN.replace(",y", ",z"), "row 1: there is no column 'y', only 'id', 'Größe', 'z'"),
+        (CLEAN + "id,Größe,y,note\n1,2,3,a\n", "row 2 has data, but the header is row 5"),
         ("Größe,y\n", "no rows"),
         ("", "is empty"),
         ({"Data": []}, "is empty"),

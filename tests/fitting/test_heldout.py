@@ -18,5 +18,3 @@ def test_no_fit_sees_a_copy_of_a_row_that_it_is_scored_on():
     np.testing.assert_allclose(held_out.linear, held_out.true)
     assert held_out.scores(held_out.true + 2) == pytest.approx((2, 1 - 4 / y.var()))
     assert len(split(np.arange(30_000.0)[:, None], 5, seed=0)) == 2
-
-

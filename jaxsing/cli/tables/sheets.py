@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 
 from jaxsing.cli.tables.numbers import is_number
 from jaxsing.network.memory import require_memory
@@ -131,8 +131,8 @@ def _cells(sheet: Any) -> np.ndarray:
 
 
 def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    import openpyxl  # type: ignore[import-untyped]
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE  # type: ignore[import-untyped]
 
     if len(rows) > _WORKBOOK_ROWS:
         raise ValueError(f"a workbook holds {_WORKBOOK_ROWS:,} rows; give --output a csv file")
@@ -142,7 +142,9 @@ def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
     def typed(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) or None)
+        cell = openpyxl.cell.WriteOnlyCell(
+            sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) or None
+        )
         cell.data_type = "s" if value else "n"  # openpyxl takes a leading = for a formula.
         return cell
 

@@ -64,18 +64,16 @@ class Table:
     def numbers(self, columns: list[int], hint: str = "") -> tuple[np.ndarray, str]:
         """The values in `columns`, and their decimal mark. `hint` is for a column with none."""
         self._check_shape()
-        cells = self.cells[np.ix_(self.rows, columns)]
+        self._check_title(columns)
+        cells = self.cells[self.rows[:, None], columns]
         marks = [self._decimal] if self._decimal else list(MARKS)
         if len(marks) > 1 and self.separator == "," and not any("," in cell for cell in cells.flat):
             marks = ["point"]  # Where commas part the columns, 1.234 is not a thousand.
         readings = {mark: values for mark in marks if (values := _read(cells, mark)) is not None}
         if not readings:
             raise ValueError(self._fault(cells, columns, marks, hint))
-        if (
-            len(readings) > 1
-            and (differ := np.argwhere(readings["point"] != readings["comma"])).size
-        ):
-            at = tuple(differ[0])
+        if len(readings) > 1 and (differ := readings["point"] != readings["comma"]).any():
+            at = tuple(np.argwhere(differ)[0])
             raise ValueError(
                 f"{self._place(at[0], columns[at[1]])}: {cells[at]!r} could be "
                 f"{readings['point'][at]:g} or {readings['comma'][at]:g}; "
@@ -98,6 +96,14 @@ class Table:
         if is_sum.all() and np.count_nonzero(above, axis=0).max() > 3:
             return f"{self.path}, row {self.rows[-1] + 1} holds the totals of the rows above it"
         return None
+
+    def _check_title(self, columns: list[int]) -> None:
+        for row, cells in enumerate(self.cells[: self.header, columns], 1):
+            if len(columns) > 1 and all(map(is_number, cells)):
+                raise ValueError(
+                    f"{self.path}, row {row} has data, but the header is row {self.header + 1}; "
+                    "keep one table, with its header on top"
+                )
 
     def _check_shape(self) -> None:
         if not len(self.rows):
@@ -126,9 +132,8 @@ class Table:
         bad, mark = min(((_unread(cells, m), m) for m in marks), key=lambda pair: pair[0].sum())
         row, column = np.argwhere(bad)[0]
         cell = cells[row, column]
-        fault = (
-            f"{str(cell)!r:.60} is not a number" if str(cell).strip() else "the value is missing"
-        )
+        text = str(cell).strip()
+        fault = f"{text!r:.60} is not a number" if text else "the value is missing"
         if is_number(cell):
             fault += f" with a decimal {mark}; write all numbers alike, or give --decimal"
         elif bad[:, column].all():
