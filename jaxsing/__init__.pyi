@@ -5,11 +5,11 @@ from .basins.best import best_student as best_student
 from .basins.best import singular_line as singular_line
 from .basins.dataset import to_xarray as to_xarray
 from .basins.result import Basins as Basins
+from .basins.saving import save as save
 from .basins.starts import grid as grid
 from .basins.starts import plane as plane
 from .basins.starts import random_starts as random_starts
 from .basins.store import load_basins as load_basins
-from .basins.store import save as save
 from .basins.sweep import sweep as sweep
 from .dynamics.flow import flow as flow
 from .dynamics.plateau.plateaus import plateaus as plateaus
@@ -36,6 +36,8 @@ from .network.mlp import MLP as MLP
 from .network.order import flatten as flatten
 from .network.order import unflatten as unflatten
 from .network.order import weight_names as weight_names
+from .network.saving import load as load
+from .papers import chen as chen
 from .papers import guo as guo
 from .singular.audit import verify_closed_forms as verify_closed_forms
 from .singular.coordinates import Coordinates as Coordinates
@@ -45,10 +47,9 @@ from .singular.labels import Singularity as Singularity
 from .singular.line import SingularLine as SingularLine
 from .singular.splitting import merge as merge
 from .singular.splitting import split as split
+from .singular.unit_report import UnitReport as UnitReport
+from .singular.units import diagnose as diagnose
 from .singular.verify import Verification as Verification
 from .singular.verify import verify as verify
 
 __version__: str
-from .papers import chen as chen
-from .singular.unit_report import UnitReport as UnitReport
-from .singular.units import diagnose as diagnose

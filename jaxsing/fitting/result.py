@@ -96,6 +96,12 @@ class Fit:
         """The model's outputs for `x` of shape `(rows, n)`, or `(rows,)` if there is one input."""
         return predict(self.model, x)
 
+    def plot(self) -> Any:
+        """Draw the history, and return the matplotlib figure."""
+        from jaxsing.plot.fit import fit_figure
+
+        return fit_figure(self)
+
     def __repr__(self) -> str:
         return (
             f"Fit({self.status.name} after {self.iterations:,} iterations, "
