@@ -13,7 +13,7 @@ from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.methods import Method
 from jaxsing.fitting.objective import as_given, by_cholesky
 from jaxsing.fitting.starts import random_start
-from jaxsing.fitting.table import Table, rows_of, some_rows
+from jaxsing.fitting.table import Table, rows_of, some_rows, without_copies
 
 _MOST_FOR_GAUSS_NEWTON = 300  # Inner weights. L-BFGS is faster beyond.
 _PAIRS = 10
@@ -51,18 +51,20 @@ def auto(
     generator: Any = np.random.default_rng(seed) if given is None or search or restarts else None
     start = random_start(table, init, generator) if given is None else given
     settings = settings._replace(tol=_TOL)
-    if search and table.rows < _FEWEST_FOR_A_SEARCH:
-        settings = settings._replace(decay=_DECAY_IF_FEWER)
-    elif search:
+    if search:
         # The right decay is the noise over the weights' spread, whatever the number of rows.
         enough = max(_MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT * architecture.size)
         if table.rows > enough:
             part = some_rows(table, generator.choice(table.rows, enough, replace=False))
-        if isinstance(method, Damped):
-            found = by_evidence(run, part, start, settings)
+        part = without_copies(part)  # Or they would seem to show that there is no noise.
+        if part.rows < _FEWEST_FOR_A_SEARCH:
+            settings = settings._replace(decay=_DECAY_IF_FEWER * part.mass / part.rows)
         else:
-            found = by_hold_out(run, part, start, settings, generator)
-        start, settings = found.weights, settings._replace(decay=found.settings.decay)
+            if isinstance(method, Damped):
+                found = by_evidence(run, part, start, settings)
+            else:
+                found = by_hold_out(run, part, start, settings, generator)
+            start, settings = found.weights, settings._replace(decay=found.settings.decay)
 
     best = run(table, start, settings)
     for _ in range(restarts):

@@ -52,7 +52,7 @@ def by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -
         return (descent.objective - penalty) / left**2 if left > 0 else math.inf
 
     # Each fit starts from the last. So the path begins low: units that have merged never part.
-    settings = _brief(table, settings, 40)._replace(decay=1e-3)
+    settings = _brief(table, settings, 40)._replace(decay=1e-3 * table.mass / table.rows)
     rough = [(run(table, start, settings), math.inf)]
     path = _explore(visit(settings.decay, rough), visit, lambda a, b: a - b > _FAR_LESS_EVIDENT)
     larger = (d for d, _ in path if d.settings.decay >= _best(path)[0].settings.decay)
@@ -82,7 +82,11 @@ def by_hold_out(
     def standard_errors(errors: np.ndarray, least: np.ndarray) -> float:
         return (errors - least).mean() / ((errors - least).std() + 1e-300) * math.sqrt(len(held))
 
-    path = _explore(visit(1e-2, []), visit, lambda a, b: standard_errors(a, b) > _FAR_WORSE)
+    path = _explore(
+        visit(1e-2 * table.mass / table.rows, []),
+        visit,
+        lambda a, b: standard_errors(a, b) > _FAR_WORSE,
+    )
     as_good = (d for d, errors in path if not standard_errors(errors, _best(path)[1]) > 1)
     return max(as_good, key=lambda descent: descent.settings.decay)
 

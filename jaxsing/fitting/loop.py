@@ -158,27 +158,20 @@ def _run(
         slight = jnp.abs(state.last - objective) < settings.tol * objective
         calm = jnp.where(accepted, slight * (state.calm + 1), state.calm)
         reached = accepted & (error <= settings.goal) & (settings.goal > 0)
+        last = jnp.where(accepted, objective, state.last)
+        settled = stuck | (calm >= _CALM_ITERATIONS) | (last < exact)
         out_of_time = iterations >= settings.max_iterations
+        # A run that blows up can come to rest too, with every unit saturated.
+        failed = ~jnp.isfinite(last) | (
+            (settled | out_of_time) & (last > first * (1 + 1e-9) + exact)
+        )
         status = jnp.select(
-            [
-                ~jnp.isfinite(jnp.where(accepted, objective, first)),
-                reached,
-                stuck | (calm >= _CALM_ITERATIONS) | (accepted & (objective < exact)),
-                out_of_time & (objective > first * (1 + 1e-9)),
-                out_of_time,
-            ],
-            [
-                Status.DIVERGED,
-                Status.GOAL,
-                Status.CONVERGED,
-                Status.DIVERGED,
-                Status.MAX_ITERATIONS,
-            ],
+            [reached, failed, settled, out_of_time],
+            [Status.GOAL, Status.DIVERGED, Status.CONVERGED, Status.MAX_ITERATIONS],
         )
         # Of iterates that differ only by rounding, the later is the sharper.
         better = accepted & ((objective <= state.best.objective * (1 + 1e-13)) | reached)
         best = select(better & jnp.isfinite(objective), point, state.best)
-        last = jnp.where(accepted, objective, state.last)
         state = _State(1.0 * status, iterations, best, first, last, calm, trial, memory)
         return count + 1, state, trace
 

@@ -108,11 +108,26 @@ def with_columns(table: Table, columns: Float[np.ndarray, "columns padded"], row
     return table._replace(columns=placed, rows=rows)
 
 
-def some_rows(table: Table, chosen: Int[np.ndarray, " rows"]) -> Table:
-    """A shorter table, in the same units."""
+def some_rows(table: Table, chosen: Int[np.ndarray, " rows"], copies: Any = 1) -> Table:
+    """A shorter table in the same units, in which each chosen row stands for `copies` rows."""
     columns = np.zeros((len(table.columns), _padded(len(chosen))))
     columns[:, : len(chosen)] = np.asarray(table.columns)[:, chosen]
+    columns[-1, : len(chosen)] *= np.sqrt(copies)
     return with_columns(table._replace(mass=(columns[-1] ** 2).sum()), columns, len(chosen))
+
+
+def without_copies(table: Table) -> Table:
+    """Merge equal rows into one, unless the targets take so few values that rows recur by chance."""
+    columns = np.asarray(table.columns)[:, : table.rows]
+    y = rows_of(table.architecture, columns).y
+    _, first, copies = np.unique(_keys(columns), return_index=True, return_counts=True)
+    if len(first) == table.rows or 2 * len(np.unique(_keys(y))) <= len(first):
+        return table
+    return some_rows(table, first, copies)
+
+
+def _keys(columns: Any) -> np.ndarray:
+    return np.ascontiguousarray(columns.T).view(f"V{8 * len(columns)}").ravel()
 
 
 def _padded(rows: int) -> int:
