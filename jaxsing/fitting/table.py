@@ -117,7 +117,7 @@ def some_rows(table: Table, chosen: Int[np.ndarray, " rows"], copies: Any = 1) -
 
 
 def without_copies(table: Table) -> Table:
-    """Merge equal rows into one, unless the targets take so few values that rows recur by chance."""
+    """Merge equal rows into one, unless the targets take so few values that rows recur anyway."""
     columns = np.asarray(table.columns)[:, : table.rows]
     y = rows_of(table.architecture, columns).y
     _, first, copies = np.unique(_keys(columns), return_index=True, return_counts=True)
