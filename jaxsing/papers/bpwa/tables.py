@@ -40,7 +40,7 @@ def table_2(experiments: Experiments) -> Table:
 def table_3(experiments: Experiments) -> Table:
     """XOR."""
     paper = [
-        [f"Paper's {name}", f"{row.score:.0%}", _cell(row.train), "", "", _ms(row.seconds)]
+        [f"Paper {name}", f"{row.score:.0%}", _cell(row.train), "", "", _ms(row.seconds)]
         for name, row in XOR.items()
     ]
     ours = [
@@ -86,7 +86,7 @@ def _regression(
 ) -> Table:
     target = printed["BPWA"].score
     paper = [
-        [f"Paper's {name}", _cell(train, 4), "", _cell(test), "", "", "", _ms(seconds)]
+        [f"Paper {name}", _cell(train, 4), "", _cell(test), "", "", "", _ms(seconds)]
         for name, (train, test, seconds) in printed.items()
     ]
     ours = [
