@@ -8,6 +8,7 @@
 ([0, 1, 2], (150, 3))
 """
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
 from numbers import Integral
@@ -37,9 +38,12 @@ from jaxsing.network.checks import whole_number
 
 __all__ = ["BPWAClassifier", "BPWARegressor"]
 
+_FEWEST_UNITS = 10
 _MOST_MERGED = 5
 _FOLDS = 4
 _FEWEST_FOR_FOLDS = 20
+# Labels look free of noise to `fit`, which may then choose a decay that interpolates them.
+_SAFER_DECAYS = (0.01, 0.1)
 _HELD_OUT = 1e-12  # A weight of zero would drop the row, and the new shape would compile.
 
 
@@ -48,7 +52,7 @@ class _Network(BaseEstimator):
 
     def __init__(
         self,
-        hidden: int | Sequence[int] = 10,
+        hidden: int | Sequence[int] | None = None,
         *,
         activation: Activation = "sigmoid",
         method: str = "auto",
@@ -74,9 +78,12 @@ class _Network(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, targets: np.ndarray) -> dict[str, Any]:
         """The arguments of `fit`."""
         options = self.get_params(deep=False)
+        if self.hidden is None:
+            # Least squares needs about a unit for each output before it can tell them all apart.
+            options["hidden"] = max(_FEWEST_UNITS, 2 * targets[0].size)
         state = options.pop("random_state")
         if not isinstance(state, Integral):
             state = check_random_state(state).randint(2**31 - 1)
@@ -100,15 +107,16 @@ class _Network(BaseEstimator):
 class BPWARegressor(MultiOutputMixin, RegressorMixin, _Network):
     """A small network that is trained by `jaxsing.fit`, for one target or several.
 
-    `random_state` is the seed, and the other arguments are those of `fit`. After fitting, `model_`,
-    `error_`, `decay_`, `status_` and `n_iter_` hold the parts of its result.
+    `random_state` is the seed, and the other arguments are those of `fit`. By default `hidden` is
+    10, or twice the number of outputs if that is more. After fitting, `model_`, `error_`, `decay_`,
+    `status_` and `n_iter_` hold the parts of the result.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimise the weighted sum of squared errors, with weight decay."""
         x, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
         x, y, weights = _canonical(x, y, sample_weight)
-        return self._keep(fit(x, y, weights=weights, **self._options()))
+        return self._keep(fit(x, y, weights=weights, **self._options(y)))
 
     def predict(self, X: Any) -> Float[np.ndarray, "rows *outputs"]:
         """The network's outputs."""
@@ -119,7 +127,7 @@ class BPWAClassifier(ClassifierMixin, _Network):
     """A small network that is trained by `jaxsing.fit` on one-hot targets.
 
     Its arguments and attributes are those of `BPWARegressor`, with `classes_`. The probabilities
-    are calibrated on held-out folds, which takes four more fits from a single start each.
+    are calibrated on four held-out folds, which also test a small chosen decay against larger ones.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -133,16 +141,17 @@ class BPWAClassifier(ClassifierMixin, _Network):
                 f"y needs two classes or more, but has one class: {classes[labels[0]]}"
             )
         targets = labels if len(classes) == 2 else labels[:, None] == np.arange(len(classes))[None]
-        options = self._options()
-        result = fit(x, targets, weights=weights, **options)
-
-        outputs = result.predict(x)
-        if len(x) >= _FEWEST_FOR_FOLDS:
-            # The rows are in order of class, so each fold gets its share of every class.
-            for held in np.arange(len(x))[None] % _FOLDS == np.arange(_FOLDS)[:, None]:
-                again = options | {"decay": result.decay, "restarts": 0}
-                rest = fit(x, targets, weights=weights * np.where(held, _HELD_OUT, 1), **again)
-                outputs[held] = rest.predict(x[held])
+        train = functools.partial(fit, x, targets, weights=weights, **self._options(targets))
+        result = train()
+        if len(x) < _FEWEST_FOR_FOLDS:
+            outputs = result.predict(x)
+        else:
+            decays = [result.decay]
+            if self.decay is None and result.decay:
+                decays += [decay for decay in _SAFER_DECAYS if decay > 2 * result.decay]
+            tried = {decay: _held_out_outputs(train, x, weights, decay) for decay in decays}
+            decay = min(tried, key=lambda decay: np.sum(weights @ (tried[decay] - targets) ** 2))
+            result, outputs = result if decay == result.decay else train(decay=decay), tried[decay]
         self.classes_, self.calibration_ = classes, calibrate(_scores(outputs), labels, weights)
         return self._keep(result)
 
@@ -154,6 +163,17 @@ class BPWAClassifier(ClassifierMixin, _Network):
         """The likeliest class."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
+
+
+def _held_out_outputs(
+    train: Callable[..., Fit], x: np.ndarray, weights: np.ndarray, decay: float
+) -> Float[np.ndarray, "rows *outputs"]:
+    """Each row's outputs from a fit without it. Rows in order of class make stratified folds."""
+    folds, parts = np.arange(len(x)) % _FOLDS, []
+    for fold in range(_FOLDS):
+        others = weights * np.where(folds == fold, _HELD_OUT, 1)
+        parts.append(train(weights=others, decay=decay, restarts=0).predict(x[folds == fold]))
+    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
 def _scores(outputs: np.ndarray) -> Float[np.ndarray, "rows classes"]:

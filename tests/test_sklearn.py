@@ -77,7 +77,7 @@ def test_an_overfitted_classifier_is_not_confident():
 def test_many_copies_of_a_few_rows_are_learnt_with_confidence():
     x, y, *_ = js.chen.xor()
     classifier = BPWAClassifier(HIDDEN, restarts=20).fit(np.tile(x, (125, 1)), np.tile(y, 125))
-    assert classifier.predict(x).tolist() == y.tolist()
+    np.testing.assert_allclose(classifier.predict_proba(x)[:, 1], y, atol=0.05)
 
 
 def test_random_state_takes_a_seed_or_a_generator():
