@@ -6,7 +6,9 @@ import jax
 import numpy as np
 import pytest
 from scipy import special
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -15,8 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import jaxsing as js
 from jaxsing.sklearn import BPWAClassifier, BPWARegressor
 
-# The shapes here are those of check_estimator, so they are compiled already.
-HIDDEN = 2
+HIDDEN = 2  # With two columns and about 100 rows, check_estimator has compiled most of the code.
 X = np.random.default_rng(0).normal(size=(2300, 2))
 Y = np.tanh(2 * X[:, 0] - X[:, 1]) - np.tanh(X[:, 0] + 2 * X[:, 1])
 
@@ -72,6 +73,18 @@ def test_an_overfitted_classifier_is_not_confident():
     classifier = BPWAClassifier(HIDDEN, decay=1e-3).fit(x, np.arange(50) % 2)
     assert classifier.score(x, np.arange(50) % 2) > 0.9
     assert classifier.predict_proba(x).max(1).mean() < 0.7
+
+
+def test_labels_that_can_be_interpolated_still_get_good_probabilities():
+    x, y = load_iris(return_X_y=True)
+    classifier = BPWAClassifier().fit(x[::2], y[::2])
+    assert classifier.decay_ >= 0.01
+    assert log_loss(y[1::2], classifier.predict_proba(x[1::2])) < 0.15
+
+
+def test_the_default_width_grows_with_the_outputs():
+    widths = [BPWARegressor(method="elm").fit(X[:9], np.eye(9, m)).model_.units for m in (1, 8)]
+    assert widths == [10, 16]
 
 
 def test_many_copies_of_a_few_rows_are_learnt_with_confidence():
