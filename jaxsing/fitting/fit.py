@@ -1,5 +1,6 @@
 """Train a small network on data."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.auto import auto
+from jaxsing.fitting.blas import one_thread
 from jaxsing.fitting.damped import Damped
 from jaxsing.fitting.descent import LineSearch, Unguarded
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
@@ -24,6 +26,7 @@ from jaxsing.network.memory import require_memory
 
 METHODS = ("auto", "bpwa", "lm", "elm", "backprop")
 _BACKPROP_RATE = 0.01
+_LARGEST_ON_ONE_THREAD = 512  # The side of a matrix.
 _TOL = 1e-9
 
 
@@ -121,10 +124,10 @@ def fit(
             descent = descent._replace(status=Status.CONVERGED)
         return _result(table, [descent], one_output)
 
-    try:
+    factorised = architecture.size if method == "lm" else architecture.hidden[-1]
+    blas = one_thread() if factorised <= _LARGEST_ON_ONE_THREAD else contextlib.nullcontext()
+    with blas, contextlib.closing(watcher):
         return _for_each(run, seeds, table, watcher) if many else run(seeds[0])
-    finally:
-        watcher.close()
 
 
 def _for_each(run: Callable[[int], Fit], seeds: list[int], table: Table, watcher: Progress) -> list:
