@@ -39,7 +39,9 @@ def entrants(name: str, seed: int) -> dict[str, Callable[[], bool]]:
     given = (np.column_stack([x, np.ones(len(x))]), y.reshape(len(y), -1), flat_start(start), goal)
 
     def ours(method: str, **options: int) -> Callable[[], bool]:
-        return lambda: js.fit(x, y, start=start, method=method, goal=goal, **options).error <= goal
+        # The same seed draws the same start.
+        options |= {"seed": seed}
+        return lambda: js.fit(x, y, hidden, method=method, goal=goal, **options).error <= goal
 
     return {
         "auto": ours("auto", restarts=0, decay=0),

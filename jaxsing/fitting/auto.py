@@ -19,6 +19,7 @@ _MOST_FOR_GAUSS_NEWTON = 300  # Inner weights. L-BFGS is faster beyond.
 _PAIRS = 10
 # For each row. The first is a guard where there is no decay, and the second is at rounding.
 _RIDGE, _LEAST_RIDGE = 1e-8, 1e-15
+_FADING_RIDGE, _FADING_DECAY = 5e-4, 1e-4  # For each row, and for each target.
 _FEWEST_FOR_A_SEARCH, _DECAY_IF_FEWER = 20, 1e-6  # So few rows cannot tell noise from signal.
 _MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT = 20_000, 50  # The larger applies.
 _RESTARTS = ((2**16, 14), (2**25, 2))  # Up to this many rows × weights², this many.
@@ -39,9 +40,16 @@ def auto(
     """The runs that lead to the best network, each going on from the one before."""
     architecture, part = table.architecture, table
     method = _method(architecture)
+    drawn: list[np.ndarray] = []
     least_ridge = _LEAST_RIDGE * architecture.hidden[-1]
 
+    def draw() -> np.ndarray:
+        drawn.append(random_start(table, init, generator))
+        return drawn[-1]
+
     def run(table: Table, start: np.ndarray, settings: Settings) -> Descent:
+        if drawn and start is drawn[-1]:
+            settings = settings._replace(**_fading(table, method))
         ridge = settings.ridge or (least_ridge if settings.decay else _RIDGE)
         return descend(method, table, start, settings._replace(ridge=ridge * table.mass), progress)
 
@@ -49,7 +57,7 @@ def auto(
         work = table.rows * architecture.size**2
         restarts = next((count for most, count in _RESTARTS if work <= most and given is None), 0)
     generator: Any = np.random.default_rng(seed) if given is None or search or restarts else None
-    start = random_start(table, init, generator) if given is None else given
+    start = draw() if given is None else given
     settings = settings._replace(tol=_TOL)
     if search:
         # The right decay is the noise over the weights' spread, whatever the number of rows.
@@ -70,7 +78,7 @@ def auto(
     for _ in range(restarts):
         if best.status == Status.GOAL or (not settings.goal and _is_exact(table, best)):
             break
-        other = run(table, random_start(table, init, generator), settings)
+        other = run(table, draw(), settings)
         if other.status == Status.GOAL or other.objective < best.objective:
             best = other
     if best.status != Status.CONVERGED or settings.decay:
@@ -89,6 +97,14 @@ def _method(architecture: Architecture) -> Method:
     if len(architecture.hidden) == 1 and architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON:
         return Damped(projected)
     return LineSearch(by_cholesky if projected else as_given, _PAIRS)
+
+
+def _fading(table: Table, method: Method) -> dict[str, float]:
+    """What suits a random start. Decay would flatten a deep network before it had learned."""
+    if isinstance(method, Damped):
+        return {"fading_ridge": _FADING_RIDGE * table.mass * method.projected}
+    shallow = len(table.architecture.hidden) == 1
+    return {"fading_decay": _FADING_DECAY * table.mass * table.architecture.outputs * shallow}
 
 
 def _is_exact(table: Table, descent: Descent) -> bool:

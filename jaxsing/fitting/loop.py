@@ -23,6 +23,7 @@ _MOST_TRIALS = 128  # In one stretch.
 _STRETCH_SECONDS = 0.3  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**32  # Rows × weights² × trials.
 _CALM_ITERATIONS = 5
+_DECAY_FADE, _RIDGE_FADE = 0.96, 0.5  # In each iteration.
 _EXACT = 1e-28  # An objective that is zero to rounding, for each row.
 _MOST_RECORDS = 1024
 
@@ -49,6 +50,9 @@ class Settings(NamedTuple):
     rate: float = 0.0
     goal: float = 0.0
     tol: float = 0.0  # Relative falls of the objective below this, several in a row, are the end.
+    # More of each at first, to keep units from saturating before they have found their places.
+    fading_decay: float = 0.0
+    fading_ridge: float = 0.0
 
 
 class Descent(NamedTuple):
@@ -149,7 +153,11 @@ def _run(
 
     def attempt(carry: tuple[Array, _State, Array]) -> tuple[Array, _State, Array]:
         count, state, trace = carry
-        point, accepted, stuck, trial, memory = method.step(problem, state.memory, state.trial)
+        now = problem._replace(
+            decay=problem.decay + settings.fading_decay * _DECAY_FADE**state.iterations,
+            ridge=problem.ridge + settings.fading_ridge * _RIDGE_FADE**state.iterations,
+        )
+        point, accepted, stuck, trial, memory = method.step(now, state.memory, state.trial)
         weights, objective, error = point
         row = jnp.concatenate([jnp.stack([state.iterations + 1, error]), weights])
         trace = put(trace, row, (state.iterations - before).astype(int))

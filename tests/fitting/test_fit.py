@@ -156,7 +156,7 @@ def test_the_error_never_rises(method, seed):
     result = js.fit(X, Y, HIDDEN, method=method, seed=seed, max_iterations=30, **PLAIN)
     errors = result.history.error
     # The objective of "auto" includes its guard on the output weights.
-    assert (np.diff(errors) <= (1e-2 if method == "auto" else 1e-12) * errors[1:]).all()
+    assert (np.diff(errors) <= (2e-2 if method == "auto" else 1e-12) * errors[1:]).all()
     assert result.error == pytest.approx(squares(result), rel=1e-6)
     assert result.error < errors[0]
 
