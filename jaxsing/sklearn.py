@@ -42,8 +42,6 @@ _FEWEST_UNITS = 10
 _MOST_MERGED = 5
 _FOLDS = 4
 _FEWEST_FOR_FOLDS = 20
-# Labels look free of noise to `fit`, which may then choose a decay that interpolates them.
-_SAFER_DECAYS = (0.01, 0.1)
 _HELD_OUT = 1e-12  # A weight of zero would drop the row, and the new shape would compile.
 
 
@@ -127,7 +125,7 @@ class BPWAClassifier(ClassifierMixin, _Network):
     """A small network that is trained by `jaxsing.fit` on one-hot targets.
 
     Its arguments and attributes are those of `BPWARegressor`, with `classes_`. The probabilities
-    are calibrated on four held-out folds, which also test a small chosen decay against larger ones.
+    are calibrated on four held-out folds.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -141,17 +139,14 @@ class BPWAClassifier(ClassifierMixin, _Network):
                 f"y needs two classes or more, but has one class: {classes[labels[0]]}"
             )
         targets = labels if len(classes) == 2 else labels[:, None] == np.arange(len(classes))[None]
-        train = functools.partial(fit, x, targets, weights=weights, **self._options(targets))
+        # A linear output would count a row as an error for being too far on the right side.
+        options: Any = self._options(targets) | {"output_activation": "sigmoid"}
+        train = functools.partial(fit, x, targets, weights=weights, **options)
         result = train()
         if len(x) < _FEWEST_FOR_FOLDS:
             outputs = result.predict(x)
         else:
-            decays = [result.decay]
-            if self.decay is None and result.decay:
-                decays += [decay for decay in _SAFER_DECAYS if decay > 2 * result.decay]
-            tried = {decay: _held_out_outputs(train, x, weights, decay) for decay in decays}
-            decay = min(tried, key=lambda decay: np.sum(weights @ (tried[decay] - targets) ** 2))
-            result, outputs = result if decay == result.decay else train(decay=decay), tried[decay]
+            outputs = _held_out_outputs(train, x, weights, result.decay)
         self.classes_, self.calibration_ = classes, calibrate(_scores(outputs), labels, weights)
         return self._keep(result)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.damped import Damped
-from jaxsing.fitting.decay import by_evidence, by_hold_out
+from jaxsing.fitting.decay import choose_decay
 from jaxsing.fitting.descent import LineSearch
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.methods import Method
@@ -68,10 +68,7 @@ def auto(
         if part.rows < _FEWEST_FOR_A_SEARCH:
             settings = settings._replace(decay=_DECAY_IF_FEWER * part.mass / part.rows)
         else:
-            if isinstance(method, Damped):
-                found = by_evidence(run, part, start, settings)
-            else:
-                found = by_hold_out(run, part, start, settings, generator)
+            found = choose_decay(run, part, start, settings, isinstance(method, Damped), generator)
             start, settings = found.weights, settings._replace(decay=found.settings.decay)
 
     best = run(table, start, settings)

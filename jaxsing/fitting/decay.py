@@ -23,11 +23,31 @@ _LEAST, _MOST = 1e-12, 1e4
 _UP, _DOWN = math.sqrt(10), 0.1
 _FAR_LESS_EVIDENT = 100.0  # In −2 log evidence.
 _FREEDOM_COST = 1.4  # Plain cross-validation's 1 tends to smooth too little.
+_SUSPECT = 2e-4  # A smaller decay is checked on held-out rows.
 _HELD_OUT = 0.2
 _FAR_WORSE = 4.0  # Standard errors.
 
 
-def by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -> Descent:
+def choose_decay(
+    run: Run,
+    table: Table,
+    start: np.ndarray,
+    settings: Settings,
+    has_curvature: bool,
+    generator: np.random.Generator,
+) -> Descent:
+    """The fit at the chosen decay."""
+    if not has_curvature:
+        return _by_hold_out(run, table, start, settings, generator)
+    found = _by_evidence(run, table, start, settings)
+    if found.settings.decay > _SUSPECT * table.mass / table.rows:
+        return found
+    # Class labels look free of noise too, but a fit that meets each one is wild between them.
+    second = _by_hold_out(run, table, start, settings, generator)
+    return max(found, second, key=lambda descent: descent.settings.decay)
+
+
+def _by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -> Descent:
     """The decay of greatest evidence, or a larger one if generalised cross-validation prefers it.
 
     The evidence is from MacKay, "A practical Bayesian framework for backpropagation networks". It
@@ -59,7 +79,7 @@ def by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -
     return min(sorted(larger, key=lambda descent: descent.settings.decay), key=cross_validation)
 
 
-def by_hold_out(
+def _by_hold_out(
     run: Run, table: Table, start: np.ndarray, settings: Settings, generator: np.random.Generator
 ) -> Descent:
     """The largest decay whose error on held-out rows is within a standard error of the least."""

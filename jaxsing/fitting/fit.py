@@ -6,25 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.arguments import (
+    checked_architecture,
+    checked_method,
+    checked_weights,
+    require_room,
+)
 from jaxsing.fitting.auto import auto
 from jaxsing.fitting.blas import one_thread
-from jaxsing.fitting.damped import Damped
-from jaxsing.fitting.descent import LineSearch, Unguarded
+from jaxsing.fitting.descent import Unguarded
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
-from jaxsing.fitting.methods import Method
-from jaxsing.fitting.models import architecture_of, to_model, to_vector
-from jaxsing.fitting.objective import as_given, by_pseudo_inverse
+from jaxsing.fitting.models import to_model, to_vector
 from jaxsing.fitting.progress import Progress
 from jaxsing.fitting.result import Fit, History
 from jaxsing.fitting.starts import INITS, random_start
 from jaxsing.fitting.table import Table, checked_columns, make_table
 from jaxsing.landscape.hardware import in_threads
-from jaxsing.network.activations import function_of
 from jaxsing.network.checks import number, require_x64, whole_number
-from jaxsing.network.memory import require_memory
 
-METHODS = ("auto", "bpwa", "lm", "elm", "backprop")
 _BACKPROP_RATE = 0.01
 _LARGEST_ON_ONE_THREAD = 512  # The side of a matrix.
 _TOL = 1e-9
@@ -92,10 +91,10 @@ def fit(
     if len(x) != len(y):
         raise ValueError(f"x and y must have the same number of rows, got {len(x)} and {len(y)}")
     choices = (hidden, activation, output_activation, inner_bias, outer_bias)
-    architecture = _checked_architecture(x.shape[1], y.shape[1], choices, start)
+    architecture = checked_architecture(x.shape[1], y.shape[1], choices, start)
     if init is not None and (init not in INITS or start is not None):
         raise ValueError(f"init must be one of {list(INITS)}, and not with a start, got {init!r}")
-    stepper = _checked_method(method, rate, optimizer, restarts)
+    stepper = checked_method(method, rate, optimizer, restarts)
     literal = method == "bpwa" and isinstance(stepper, Unguarded)
     limit = 1000 if max_iterations is None else max_iterations
     settings = Settings(
@@ -107,10 +106,10 @@ def fit(
     )
     restarts = None if restarts is None else whole_number("restarts", restarts, at_least=0)
     many = isinstance(seed, range | list | tuple) or np.ndim(seed) > 0
-    _require_room(architecture, len(x), method, len(seed) if many else 1)
+    require_room(architecture, len(x), method, len(seed) if many else 1)
     seeds = [whole_number("seed", one, at_least=0) for one in (seed if many else [seed])]
     standardize = not literal if standardize is None else standardize
-    table = make_table(architecture, x, y, _checked_weights(weights, len(x)), standardize)
+    table = make_table(architecture, x, y, checked_weights(weights, len(x)), standardize)
     given = None if start is None else checked_columns("start", to_vector(table, start))[:, 0]
     watcher = Progress(progress)
 
@@ -155,67 +154,3 @@ def _result(table: Table, descents: list[Descent], one_output: bool) -> Fit:
     history = History(trace[:, 0].astype(int), trace[:, 1], trace[:, 2:], table, one_output)
     model = to_model(table, last.weights, one_output)
     return Fit(model, last.error, last.status, iterations, last.settings.decay, history)
-
-
-def _checked_architecture(inputs: int, outputs: int, choices: tuple, start: Any) -> Architecture:
-    hidden, activation, output_activation, inner_bias, outer_bias = choices
-    if hidden is not None:
-        hidden = hidden if isinstance(hidden, list | tuple) and hidden else [hidden]
-        hidden = tuple(whole_number("hidden", units) for units in hidden)
-    wanted = Architecture(inputs, hidden, outputs, *choices[1:])
-    if start is not None:
-        found = architecture_of(start)
-        for name, asked, has in zip(Architecture._fields, wanted, found, strict=True):
-            if asked is not None and asked != has:
-                raise ValueError(f"start has {name} = {has!r}, where {asked!r} is needed")
-        return found
-    if hidden is None:
-        raise ValueError("fit needs hidden, the number of hidden units, or a start")
-    activation = "sigmoid" if activation is None else activation
-    function_of("activation", activation)
-    biases = (bias is None or bool(bias) for bias in (inner_bias, outer_bias))
-    return Architecture(inputs, hidden, outputs, activation, output_activation, *biases)
-
-
-def _checked_method(method: Any, rate: Any, optimizer: Any, restarts: Any) -> Method | None:
-    """The method's step, or `None` for `"auto"`, which chooses its own."""
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {list(METHODS)}, got {method!r}")
-    stepped = rate is not None or optimizer is not None
-    if stepped and method not in ("bpwa", "backprop"):
-        raise ValueError(f"rate and optimizer are for 'bpwa' and 'backprop', not for {method!r}")
-    if restarts and method != "auto":
-        raise ValueError("restarts is for method='auto'; give a range of seeds instead")
-    if hasattr(optimizer, "update") and rate is not None:
-        raise ValueError("rate cannot change an optimizer that is built; pass one like optax.adam")
-    if not (optimizer is None or callable(optimizer) or hasattr(optimizer, "update")):
-        raise TypeError(f"optimizer must come from optax, got {optimizer!r:.80}")
-    if method == "backprop":
-        import optax  # Not above, because it is slow to load.
-
-        return Unguarded(as_given, optimizer or optax.adam)
-    if stepped:
-        return Unguarded(by_pseudo_inverse, optimizer)
-    return {"auto": None, "lm": Damped(projected=False)}.get(
-        method, LineSearch(by_pseudo_inverse, 0)
-    )
-
-
-def _checked_weights(weights: Any, rows: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    column = checked_columns("weights", weights)
-    if column.shape != (rows, 1):
-        raise ValueError(
-            f"weights must have one entry for each of {rows} rows, got {np.shape(weights)}"
-        )
-    if column.min() < 0 or not column.any():
-        raise ValueError("weights must not be negative, nor all zero")
-    return column[:, 0]
-
-
-def _require_room(architecture: Architecture, rows: int, method: str, fits: int) -> None:
-    size, width = architecture.size, sum(architecture.hidden) + architecture.outputs
-    matrices = 8 * (size if method == "lm" else architecture.hidden[-1]) ** 2
-    need = rows * (3 * architecture.inputs + 6 * width) + matrices + size * (600 + 200 * fits)
-    require_memory(f"fitting {size:,} weights to {rows:,} rows", 8 * need)

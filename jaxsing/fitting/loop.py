@@ -19,7 +19,7 @@ from jaxsing.fitting.table import Table, rows_of
 from jaxsing.landscape.hardware import Hardware
 from jaxsing.landscape.lanes import put, select
 
-_MOST_TRIALS = 128  # In one stretch.
+_FEWEST_TRIALS, _MOST_TRIALS = 3, 128  # In one stretch, which allocates its memory afresh.
 _STRETCH_SECONDS = 0.3  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**32  # Rows × weights² × trials.
 _CALM_ITERATIONS = 5
@@ -89,7 +89,7 @@ def descend(
     """Run `method` from `start`. Where the stretches end changes no result."""
     size, rows = len(start), table.columns.shape[1]
     program, state = _program(method, table.architecture, table.hardware, table.columns.shape)
-    trials = min(max(1, _FIRST_STRETCH // (rows * size**2)), _MOST_TRIALS)
+    trials = min(max(_FEWEST_TRIALS, _FIRST_STRETCH // (rows * size**2)), _MOST_TRIALS)
     trace, stride, done = np.empty((0, 2 + size)), 1, -1
     while True:
         numbers = np.concatenate([(trials, done < 0, *settings), table.error_scale, start])
@@ -108,7 +108,7 @@ def descend(
             stride *= 2
         trace, done = trace[trace[:, 0] % stride == 0], iterations
         speed = _STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9)
-        trials = min(max(1, int(trials * speed)), _MOST_TRIALS)
+        trials = min(max(_FEWEST_TRIALS, int(trials * speed)), _MOST_TRIALS)
 
 
 @functools.lru_cache(maxsize=128)

@@ -112,7 +112,6 @@ def gradient(problem: Problem, here: Evaluation) -> Vector:
 def _projected(
     problem: Problem, weights: Vector, forward: Forward, outer: Float[Array, "outputs width"]
 ) -> Evaluation:
-    """An output activation is inverted on the targets, which keeps the output layer linear."""
     architecture, rows = problem.architecture, problem.rows
     weights = jnp.concatenate([weights[: architecture.inner_size], outer.ravel()])
     drive = times(outer, forward.features)

@@ -1,25 +1,21 @@
 """The user's data as the loop takes it: checked, in standard units, and padded."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.inverse import inverted
 from jaxsing.fitting.objective import Rows
 from jaxsing.landscape.hardware import Hardware, find_hardware, host
-from jaxsing.network.activations import Activation, function_of
 from jaxsing.network.checks import real_numbers
 
 _LARGEST_VALUE = 1e100  # Not far above, squares overflow.
 _SIZES_PER_DOUBLING = 4
 _LEAST_PADDING = 16
 _WORTH_A_GPU = 2**26  # Rows × weights².
-_MARGIN = 1e-3  # Of the targets' range. It is kept from the limits of an output activation.
-_LARGEST_DRIVE = 700.0
 
 
 class Units(NamedTuple):
@@ -87,7 +83,10 @@ def make_table(
     x_units = _rescale(rows.x[:inputs], share, standardize, architecture.inner_bias)
     y_units = _rescale(rows.y, share, standardize and linear, architecture.outer_bias)
     if not linear:
-        rows.drive[:] = _inverted(architecture.output_activation, rows.y)
+        # With the padding, so that a new number of rows compiles nothing.
+        padded: Any = rows_of(architecture, columns)
+        padded.y[:, count:] = rows.y[:, :1]
+        padded.drive[:] = inverted(architecture.output_activation, padded.y)
     hardware = host() if count * architecture.size**2 < _WORTH_A_GPU else None
     table = Table(
         architecture,
@@ -159,27 +158,3 @@ def _rescale(
 def reciprocal(scale: Float[np.ndarray, " columns"]) -> Float[np.ndarray, " columns"]:
     """1/scale, and 0 for a constant column, which a network then ignores."""
     return (scale > 0) / (scale + (scale == 0))
-
-
-def _inverted(activation: Any, y: Float[np.ndarray, "outputs rows"]) -> np.ndarray:
-    """The drive that gives each target."""
-    function = function_of("output_activation", activation)
-    values = np.asarray(function(jnp.linspace(-1, 1, 2001) ** 3 * _LARGEST_DRIVE))
-    if not (values[1:] >= values[:-1]).all() or values[0] == values[-1]:
-        raise ValueError("output_activation must be increasing")
-    if not values[0] - 1e-12 <= y.min() <= y.max() <= values[-1] + 1e-12:
-        raise ValueError(
-            f"y runs from {y.min():g} to {y.max():g}, "
-            f"but output_activation only from {values[0]:.3g} to {values[-1]:.3g}"
-        )
-    margin = _MARGIN * (np.ptp(y) or 1e-3)
-    return np.asarray(_bisect(activation, np.clip(y, values[0] + margin, values[-1] - margin)))
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _bisect(activation: Activation, y: Array) -> Array:
-    def halve(turn: Array, drive: Array) -> Array:
-        below = function_of("output_activation", activation)(drive) < y
-        return drive + jnp.where(below, 1, -1) * _LARGEST_DRIVE / 2.0 ** (turn + 1)
-
-    return jax.lax.fori_loop(0, 64, halve, jnp.zeros_like(y))
