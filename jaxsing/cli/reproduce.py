@@ -49,7 +49,13 @@ def reproduce(
 
 def _show_and_save(table: Any, path: Path) -> None:
     numbers = (Column(name, justify="right") for name in table.header[1:])
-    shown = Table(table.header[0], *numbers, box=None, title=table.title, title_justify="left")
+    shown = Table(
+        Column(table.header[0], no_wrap=True),
+        *numbers,
+        box=None,
+        title=table.title,
+        title_justify="left",
+    )
     for row in table.rows:
         shown.add_row(*row)
     Console().print(shown, "")

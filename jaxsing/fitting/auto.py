@@ -96,7 +96,7 @@ def _method(architecture: Architecture) -> Method:
     return LineSearch(by_cholesky if projected else as_given, _PAIRS)
 
 
-def _fading(table: Table, method: Method) -> dict[str, float]:
+def _fading(table: Table, method: Method) -> dict[str, Any]:
     """What suits a random start. Decay would flatten a deep network before it had learned."""
     if isinstance(method, Damped):
         return {"fading_ridge": _FADING_RIDGE * table.mass * method.projected}

@@ -22,7 +22,7 @@ Path = list[tuple[Descent, Any]]  # Each fit, with its score.
 _LEAST, _MOST = 1e-12, 1e4
 _UP, _DOWN = math.sqrt(10), 0.1
 _FAR_LESS_EVIDENT = 100.0  # In −2 log evidence.
-_FREEDOM_COST = 1.4  # Plain cross-validation's 1 tends to smooth too little.
+_FREEDOM_COST = 4.0  # Akaike's 2 smooths too little, because the units also choose their places.
 _SUSPECT = 2e-4  # A smaller decay is checked on held-out rows.
 _HELD_OUT = 0.2
 _FAR_WORSE = 4.0  # Standard errors.
@@ -48,10 +48,10 @@ def choose_decay(
 
 
 def _by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -> Descent:
-    """The decay of greatest evidence, or a larger one if generalised cross-validation prefers it.
+    """The decay of greatest evidence, or a larger one if an information criterion prefers it.
 
     The evidence is from MacKay, "A practical Bayesian framework for backpropagation networks". It
-    is safe against fits to the noise, which fool cross-validation, but it errs on the small side.
+    is safe against fits to the noise, which fool the criterion, but it errs on the small side.
     """
     architecture, count = table.architecture, table.rows * table.architecture.outputs
 
@@ -65,18 +65,17 @@ def _by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) 
         score = count * math.log(descent.objective + 1e-300) + volume(descent, 1)
         return descent, score if math.isfinite(score) else math.inf
 
-    def cross_validation(descent: Descent) -> float:
+    def information(descent: Descent) -> float:
         freedom = (volume(descent, 1 / 1.1) - volume(descent, 1.1)) / math.log(1.1**2)
-        left = count - _FREEDOM_COST * (freedom + architecture.outputs)
         penalty = descent.settings.decay * is_penalised(architecture) @ descent.weights**2
-        return (descent.objective - penalty) / left**2 if left > 0 else math.inf
+        return count * math.log(max(descent.objective - penalty, 1e-300)) + _FREEDOM_COST * freedom
 
     # Each fit starts from the last. So the path begins low: units that have merged never part.
     settings = _brief(table, settings, 40)._replace(decay=1e-3 * table.mass / table.rows)
     rough = [(run(table, start, settings), math.inf)]
     path = _explore(visit(settings.decay, rough), visit, lambda a, b: a - b > _FAR_LESS_EVIDENT)
     larger = (d for d, _ in path if d.settings.decay >= _best(path)[0].settings.decay)
-    return min(sorted(larger, key=lambda descent: descent.settings.decay), key=cross_validation)
+    return min(sorted(larger, key=lambda descent: descent.settings.decay), key=information)
 
 
 def _by_hold_out(
