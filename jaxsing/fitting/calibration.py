@@ -1,7 +1,7 @@
 """Class probabilities from the outputs of a least-squares fit to one-hot targets.
 
-Such an output s estimates its class's probability, but strays outside [0, 1], and is too timid
-where the classes are far apart. So the probabilities are the softmax of
+Such an output s estimates its class's probability, but is too timid or too sure, and the outputs
+need not add up to 1. So the probabilities are the softmax of
 
     g(s) = a s + b asinh(s / 0.1) + c asinh(s / 0.01),    a > 0, b ≥ 0, c ≥ 0.
 

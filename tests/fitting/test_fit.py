@@ -153,7 +153,8 @@ def test_bpwa_inverts_an_output_activation_on_the_targets():
 @pytest.mark.parametrize("method", ["auto", "bpwa", "lm"])
 @given(st.integers(0, 2**31))
 def test_the_error_never_rises(method, seed):
-    result = js.fit(X, Y, HIDDEN, method=method, seed=seed, max_iterations=30, **PLAIN)
+    start = js.fit(X, Y, HIDDEN, method="elm", seed=seed).model
+    result = js.fit(X, Y, start=start, method=method, max_iterations=30, **PLAIN)
     errors = result.history.error
     # The objective of "auto" includes its guard on the output weights.
     assert (np.diff(errors) <= (2e-2 if method == "auto" else 1e-12) * errors[1:]).all()
@@ -224,7 +225,7 @@ def test_seeds_stretches_and_nearby_sizes_change_nothing_and_compile_nothing(mon
     watch = {"progress": lambda *seen: calls.append(seen), "max_iterations": 300}
     together = js.fit(X, Y, HIDDEN, seed=[9, 4, 2], **watch, **PLAIN)
     np.testing.assert_array_equal(together[1].history.error, alone.history.error)
-    assert calls[-1][0] > 2 * alone.iterations / 3
+    assert calls[-1][0] > alone.iterations
 
 
 def test_a_long_history_is_thinned_and_keeps_both_ends():

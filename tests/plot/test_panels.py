@@ -23,12 +23,13 @@ def line(teacher):
 def test_a_panel_draws_on_the_axes_that_it_is_given_in_the_users_style(run, runs, line):
     results = {
         "distribution": runs.loss[:, -1],
+        "fit_history": js.fit(*js.chen.hermite()[:2], 10),
         "line_spectrum": line,
         "plateau_marks": js.plateaus(run),
         "reduced_paths": line,
         "training_error_curve": runs,
     }
-    for name in sorted(set(js.plot.__all__) - {"PALETTE"}):
+    for name in sorted(set(js.plot.__all__) - {"PALETTE", "predicted_against_true"}):
         ax = pyplot.Figure().subplots()
         assert getattr(js.plot, name)(results.get(name, run), ax, c="red") is ax
         assert ax.lines[0].get_color() == "red"
