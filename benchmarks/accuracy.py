@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxsing as js
+from jaxsing.sklearn import BPWAClassifier
 
 _SUMS_OF_SQUARES = ("Hermite", "Sinc")
 
@@ -38,7 +39,16 @@ def perceptron(problem: Problem, seed: int, solver: str) -> np.ndarray:
         return y.mean() + y.std() * model.fit(x, (y - y.mean()) / y.std()).predict(x_test)
 
 
+def classifier(problem: Problem, seed: int) -> np.ndarray:
+    """Our estimator, for the one problem that has classes."""
+    if problem.y.ndim == 1:
+        return np.full_like(problem.y_test, np.nan)
+    model = BPWAClassifier(problem.hidden, random_state=seed)
+    return model.fit(problem.x, problem.y.argmax(1)).predict_proba(problem.x_test)
+
+
 PEERS: dict[str, Callable[[Problem, int], np.ndarray]] = {
+    "BPWAClassifier": classifier,
     "Linear": lambda p, _: LinearRegression().fit(p.x, p.y).predict(p.x_test),
     "scikit-learn, Adam": lambda p, seed: perceptron(p, seed, "adam"),
     "scikit-learn, L-BFGS": lambda p, seed: perceptron(p, seed, "lbfgs"),

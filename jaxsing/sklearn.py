@@ -25,7 +25,8 @@ try:
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "jaxsing.sklearn needs scikit-learn 1.6 or later. Install it with: pip install scikit-learn"
+        "jaxsing.sklearn needs scikit-learn 1.6 or later. "
+        "It is the extra jaxsing[sklearn]: pip install scikit-learn"
     ) from error
 
 from jaxsing.fitting.calibration import calibrate, probabilities

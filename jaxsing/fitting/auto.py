@@ -7,20 +7,21 @@ import numpy as np
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.damped import Damped
-from jaxsing.fitting.decay import choose_decay
+from jaxsing.fitting.decay import choose_decay, gentle
 from jaxsing.fitting.descent import LineSearch
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.methods import Method
 from jaxsing.fitting.objective import as_given, by_cholesky
 from jaxsing.fitting.starts import random_start
-from jaxsing.fitting.table import Table, rows_of, some_rows, without_copies
+from jaxsing.fitting.table import Table, has_few_values, rows_of, some_rows, spread, without_copies
 
 _MOST_FOR_GAUSS_NEWTON = 300  # Inner weights. L-BFGS is faster beyond.
 _PAIRS = 10
 # For each row. The first is a guard where there is no decay, and the second is at rounding.
 _RIDGE, _LEAST_RIDGE = 1e-8, 1e-15
-_FADING_RIDGE, _FADING_DECAY = 5e-4, 1e-4  # For each row, and for each target.
-_FEWEST_FOR_A_SEARCH, _DECAY_IF_FEWER = 20, 1e-6  # So few rows cannot tell noise from signal.
+_FADING_RIDGE, _FADING_DECAY = 5e-4, 1e-4  # For each row, and of the targets' sum of squares.
+# Fewer rows cannot tell noise from signal. The second number is for labels, as in a truth table.
+_FEWEST_FOR_A_SEARCH, _DECAY_IF_FEWER = (8, 20), 1e-6
 _MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT = 20_000, 50  # The larger applies.
 _RESTARTS = ((2**16, 14), (2**25, 2))  # Up to this many rows × weights², this many.
 _EXACT = 1e-5  # Of the targets' sum of squares. No restart could do much better.
@@ -49,7 +50,7 @@ def auto(
 
     def run(table: Table, start: np.ndarray, settings: Settings) -> Descent:
         if drawn and start is drawn[-1]:
-            settings = settings._replace(**_fading(table, method))
+            settings = settings._replace(**_fading(table, method, start))
         ridge = settings.ridge or (least_ridge if settings.decay else _RIDGE)
         return descend(method, table, start, settings._replace(ridge=ridge * table.mass), progress)
 
@@ -65,7 +66,7 @@ def auto(
         if table.rows > enough:
             part = some_rows(table, generator.choice(table.rows, enough, replace=False))
         part = without_copies(part)  # Or they would seem to show that there is no noise.
-        if part.rows < _FEWEST_FOR_A_SEARCH:
+        if part.rows < _FEWEST_FOR_A_SEARCH[has_few_values(part)] or not spread(part):
             settings = settings._replace(decay=_DECAY_IF_FEWER * part.mass / part.rows)
         else:
             found = choose_decay(run, part, start, settings, isinstance(method, Damped), generator)
@@ -96,12 +97,12 @@ def _method(architecture: Architecture) -> Method:
     return LineSearch(by_cholesky if projected else as_given, _PAIRS)
 
 
-def _fading(table: Table, method: Method) -> dict[str, Any]:
+def _fading(table: Table, method: Method, start: np.ndarray) -> dict[str, Any]:
     """What suits a random start. Decay would flatten a deep network before it had learned."""
     if isinstance(method, Damped):
         return {"fading_ridge": _FADING_RIDGE * table.mass * method.projected}
     shallow = len(table.architecture.hidden) == 1
-    return {"fading_decay": _FADING_DECAY * table.mass * table.architecture.outputs * shallow}
+    return {"fading_decay": gentle(table, start, _FADING_DECAY * spread(table)) * shallow}
 
 
 def _is_exact(table: Table, descent: Descent) -> bool:

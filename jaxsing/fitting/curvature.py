@@ -2,39 +2,75 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.algebra import overlaps, whiten
 from jaxsing.fitting.objective import Evaluation, Problem, is_penalised, outer_penalty, penalties
 
 _MOST_ENTRIES = 2**21  # Of the part of a Jacobian that exists at once.
-_ROWS_PER_WEIGHT = 8  # Enough to estimate the curvature. The gradient always has every row.
+_ROWS_PER_WEIGHT = 8
 
 
-def projected_matrix(problem: Problem, here: Evaluation) -> Float[Array, "inner inner"]:
+class Sample(NamedTuple):
+    """Rows that stand for all, each with the root of the weight that it then has."""
+
+    chosen: Int[Array, " sample"]
+    root: Float[Array, "1 sample"]
+
+
+def sample_rows(problem: Problem) -> Sample | None:
+    """Enough rows to estimate the curvature, or `None` if the table is hardly longer than that.
+
+    Heavy rows and unusual ones, such as those of a rare category, are the likeliest to be drawn.
+    """
+    x, root = problem.rows.x, problem.rows.root[0]
+    count = _ROWS_PER_WEIGHT * problem.architecture.size
+    if root.size < 2 * count:
+        return None
+    squares = (root[None] * x) ** 2
+    chance = root**2 / (root**2).sum() + (squares / (squares.sum(1)[:, None] + 1e-300)).mean(0)
+    ends = jnp.cumsum(chance)
+    # One from each stretch of the table, at a random place so that no period can match them.
+    places = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    index = jnp.searchsorted(ends, places * ends[-1])
+    share = count * chance[index] / ends[-1]
+    return Sample(index, (root[index] / jnp.sqrt(share + 1e-300))[None])
+
+
+def projected_matrix(
+    problem: Problem, here: Evaluation, sample: Sample | None
+) -> Float[Array, "inner inner"]:
     """Kaufman's matrix for the inner weights, with the output weights always solved for.
 
     With Z = φ′ ⊗ x, it is (ZᵀZ − ZᵀH (HᵀH + λ)⁻¹ HᵀZ) ⊙ (ββᵀ ⊗ 1).
     """
-    return _projected_blocks(problem, here)[0]
+    return _projected_blocks(problem, here, sample)[0]
 
 
 def log_volume(problem: Problem, here: Evaluation) -> Float[Array, ""]:
     """log det(1 + JᵀJ/decay): by how much the data have narrowed the range of the weights."""
     architecture = problem.architecture
-    prior = is_penalised(architecture).sum() * jnp.log(problem.decay)
+    prior = jnp.log(problem.decay)
     if not architecture.is_shallow:
-        return jnp.linalg.slogdet(full_matrix(problem, here))[1] - prior
-    inner, outer = (jnp.linalg.slogdet(block)[1] for block in _projected_blocks(problem, here))
-    return inner + architecture.outputs * outer - prior
+        total = jnp.linalg.slogdet(full_matrix(problem, here))[1]
+        return total - is_penalised(architecture).sum() * prior
+    blocks = _projected_blocks(problem, here, sample_rows(problem))
+    inner, outer = (jnp.linalg.slogdet(block)[1] for block in blocks)
+    varying = jnp.count_nonzero(problem.error_scale)  # A constant target has nothing to narrow.
+    return (
+        inner - architecture.inner_size * prior + varying * (outer - architecture.hidden[0] * prior)
+    )
 
 
-def _projected_blocks(problem: Problem, here: Evaluation) -> tuple[Array, Array]:
-    zz, hz, hh = _shallow_blocks(problem, here, _ROWS_PER_WEIGHT * problem.architecture.size)
+def _projected_blocks(
+    problem: Problem, here: Evaluation, sample: Sample | None
+) -> tuple[Array, Array]:
+    zz, hz, hh = _shallow_blocks(problem, here, sample)
     outer = hh + jnp.diag(outer_penalty(problem))
     explained, spread = whiten(outer, hz), _spread_outer(problem, here)
     inner = (zz - explained.T @ explained) * (spread.T @ spread)
@@ -46,7 +82,7 @@ def full_matrix(problem: Problem, here: Evaluation) -> Float[Array, "weights wei
     architecture = problem.architecture
     if not architecture.is_shallow:
         return _from_jacobian(problem, here) + jnp.diag(penalties(problem))
-    zz, hz, hh = _shallow_blocks(problem, here, math.inf)
+    zz, hz, hh = _shallow_blocks(problem, here, None)
     spread = _spread_outer(problem, here)
     mixed = (spread[:, None] * hz[None]).reshape(-1, len(zz))
     outer = jnp.kron(jnp.eye(architecture.outputs), hh)
@@ -54,8 +90,8 @@ def full_matrix(problem: Problem, here: Evaluation) -> Float[Array, "weights wei
     return matrix + jnp.diag(penalties(problem))
 
 
-def _shallow_blocks(problem: Problem, here: Evaluation, enough: float) -> tuple[Array, ...]:
-    """ZᵀZ, HᵀZ and HᵀH, estimated from evenly spaced rows if there are far more than `enough`."""
+def _shallow_blocks(problem: Problem, here: Evaluation, sample: Sample | None) -> tuple[Array, ...]:
+    """ZᵀZ, HᵀZ and HᵀH, from the sample if there is one."""
     forward, root, size = here.forward, problem.rows.root, problem.architecture.inner_size
 
     def gram(slope: Array, x: Array, features: Array, root: Array) -> Array:
@@ -63,10 +99,10 @@ def _shallow_blocks(problem: Problem, here: Evaluation, enough: float) -> tuple[
         both = jnp.concatenate([z, root * features])
         return overlaps(both, both)
 
-    stride = max(1, int(root.size / enough))
-    arrays = (forward.slopes[0], forward.inputs[0], forward.features, root)
-    arrays = jax.tree.map(lambda array: array[:, ::stride], arrays)
-    matrix = _summed(gram, arrays, size) * ((root**2).sum() / (arrays[-1] ** 2).sum())
+    arrays = [forward.slopes[0], forward.inputs[0], forward.features]
+    if sample is not None:
+        arrays, root = [array[:, sample.chosen] for array in arrays], sample.root
+    matrix = _summed(gram, (*arrays, root), size)
     return matrix[:size, :size], matrix[size:, :size], matrix[size:, size:]
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import solve
 from jaxsing.fitting.architecture import Vector
-from jaxsing.fitting.curvature import full_matrix, projected_matrix
+from jaxsing.fitting.curvature import Sample, full_matrix, projected_matrix, sample_rows
 from jaxsing.fitting.methods import Move
 from jaxsing.fitting.objective import Number, Problem, as_given, by_cholesky, gradient
 
@@ -26,6 +26,7 @@ class _Memory(NamedTuple):
     damping: Number
     growth: Number  # Of the damping, at the next rejection.
     promised: Number  # The fall that the model predicts for the trial.
+    sample: Sample | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Damped:
     def begin(self, problem: Problem, weights: Vector) -> _Memory:
         """The memory before the first trial."""
         size = problem.architecture.inner_size if self.projected else len(weights)
-        unknown, one = jnp.array(jnp.inf), jnp.ones(())
-        return _Memory(weights, unknown, jnp.zeros(size), jnp.zeros((size, size)), one, one, one)
+        sample = sample_rows(problem) if self.projected else None
+        model, one = (jnp.zeros(size), jnp.zeros((size, size))), jnp.ones(())
+        return _Memory(weights, jnp.inf * one, *model, one, one, one, sample)
 
     def step(self, problem: Problem, memory: _Memory, trial: Vector) -> Move:
         """Keep a trial that lowers the objective, and solve for the next."""
@@ -51,8 +53,10 @@ class Damped:
         accepted = (fall > 0) | unseen
 
         def model() -> tuple[Array, Array]:
-            matrix = (projected_matrix if self.projected else full_matrix)(problem, here)
-            return gradient(problem, here)[:size], matrix
+            slope = gradient(problem, here)[:size]
+            if self.projected:
+                return slope, projected_matrix(problem, here, memory.sample)
+            return slope, full_matrix(problem, here)
 
         slope, matrix = jax.lax.cond(
             accepted & (here.point.error > problem.goal), model, lambda: memory[2:4]
@@ -65,14 +69,13 @@ class Damped:
             )
             largest = (matrix * jnp.eye(size)).max(0).max()
             damping = jnp.where(first, largest, memory.damping * factor) + 1e-300
-            stuck = damping > 1e16 * largest
+            stuck = ~(damping <= 1e16 * largest)
         else:
             factor = jnp.where(accepted, 1 / _TRAINLM_FACTOR, _TRAINLM_FACTOR)
             damping = jnp.where(
                 first, _TRAINLM_FIRST, jnp.fmax(memory.damping * factor, _TRAINLM_LEAST)
             )
             stuck = damping > _TRAINLM_MOST
-        damping = damping
         change = -solve(matrix + damping * jnp.eye(size), slope[:, None])[:, 0]
         weights = jnp.where(accepted, here.point.weights, memory.weights)
         objective = jnp.where(accepted, here.point.objective, memory.objective)
@@ -82,6 +85,7 @@ class Damped:
             here.point,
             accepted,
             stuck,
+            ~jnp.isfinite(slope).all(),
             weights + jnp.pad(change, (0, len(weights) - size)),
-            _Memory(weights, objective, slope, matrix, damping, growth, promised),
+            _Memory(weights, objective, slope, matrix, damping, growth, promised, memory.sample),
         )

@@ -14,17 +14,19 @@ from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.curvature import log_volume
 from jaxsing.fitting.loop import Descent, Settings
 from jaxsing.fitting.objective import Problem, as_given, is_penalised
-from jaxsing.fitting.table import Table, rows_of, with_columns
+from jaxsing.fitting.table import Table, rows_of, spread, with_columns
 
 Run = Callable[[Table, np.ndarray, Settings], Descent]
 Path = list[tuple[Descent, Any]]  # Each fit, with its score.
 
-_LEAST, _MOST = 1e-12, 1e4
+_RANGE = 1e9  # The path goes at most this far each way from its first decay.
+_START_SHARE = 0.03  # Of the objective, that the first decay may cost the start.
 _UP, _DOWN = math.sqrt(10), 0.1
 _FAR_LESS_EVIDENT = 100.0  # In −2 log evidence.
 _FREEDOM_COST = 4.0  # Akaike's 2 smooths too little, because the units also choose their places.
 _SUSPECT = 2e-4  # A smaller decay is checked on held-out rows.
-_HELD_OUT = 0.2
+_HELD_OUT, _FEWEST_TO_HOLD_OUT = 0.2, 20
+_OUTLIER, _OUTLIER_SHARE = 20.0, 0.05  # A squared error over their mean, and over their sum.
 _FAR_WORSE = 4.0  # Standard errors.
 
 
@@ -39,26 +41,39 @@ def choose_decay(
     """The fit at the chosen decay."""
     if not has_curvature:
         return _by_hold_out(run, table, start, settings, generator)
-    found = _by_evidence(run, table, start, settings)
-    if found.settings.decay > _SUSPECT * table.mass / table.rows:
+    found, smoother = _by_evidence(run, table, start, settings)
+    # The evidence takes class labels to be free of noise, and an outlier to be signal. A fit that
+    # meets either is wild between the rows, which held-out rows show.
+    suspect = found.settings.decay < _SUSPECT * _unit(table)
+    if table.rows < _FEWEST_TO_HOLD_OUT or not (suspect or _has_outlier(table, smoother)):
         return found
-    # Class labels look free of noise too, but a fit that meets each one is wild between them.
     second = _by_hold_out(run, table, start, settings, generator)
     return max(found, second, key=lambda descent: descent.settings.decay)
 
 
-def _by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) -> Descent:
+def gentle(table: Table, start: np.ndarray, decay: float) -> float:
+    """`decay`, or less if that would flatten the start's steep units before they had learned."""
+    inner = start[: table.architecture.inner_size]
+    return min(decay, _START_SHARE * spread(table) / (inner @ inner + 1e-300))
+
+
+def _by_evidence(
+    run: Run, table: Table, start: np.ndarray, settings: Settings
+) -> tuple[Descent, list[Descent]]:
     """The decay of greatest evidence, or a larger one if an information criterion prefers it.
 
     The evidence is from MacKay, "A practical Bayesian framework for backpropagation networks". It
     is safe against fits to the noise, which fool the criterion, but it errs on the small side.
+    The fits from its choice upward are returned too.
     """
-    architecture, count = table.architecture, table.rows * table.architecture.outputs
+    architecture, count = table.architecture, table.rows * np.count_nonzero(table.error_scale)
 
     def volume(descent: Descent, factor: float) -> float:
         penalties = (factor * descent.settings.decay, descent.settings.ridge)
         with table.hardware.context():
-            return float(_volume(architecture, table.columns, descent.weights, *penalties))
+            return float(
+                _volume(architecture, table.columns, table.error_scale, descent.weights, *penalties)
+            )
 
     def visit(decay: float, path: Path) -> tuple[Descent, float]:
         descent = run(table, path[-1][0].weights, settings._replace(decay=decay))
@@ -71,11 +86,12 @@ def _by_evidence(run: Run, table: Table, start: np.ndarray, settings: Settings) 
         return count * math.log(max(descent.objective - penalty, 1e-300)) + _FREEDOM_COST * freedom
 
     # Each fit starts from the last. So the path begins low: units that have merged never part.
-    settings = _brief(table, settings, 40)._replace(decay=1e-3 * table.mass / table.rows)
+    settings = _brief(table, settings, 40)._replace(decay=gentle(table, start, 1e-3 * _unit(table)))
     rough = [(run(table, start, settings), math.inf)]
     path = _explore(visit(settings.decay, rough), visit, lambda a, b: a - b > _FAR_LESS_EVIDENT)
     larger = (d for d, _ in path if d.settings.decay >= _best(path)[0].settings.decay)
-    return min(sorted(larger, key=lambda descent: descent.settings.decay), key=information)
+    smoother = sorted(larger, key=lambda descent: descent.settings.decay)
+    return min(smoother, key=information), smoother
 
 
 def _by_hold_out(
@@ -84,7 +100,7 @@ def _by_hold_out(
     """The largest decay whose error on held-out rows is within a standard error of the least."""
     held = generator.choice(table.rows, math.ceil(_HELD_OUT * table.rows), replace=False)
     columns = np.array(table.columns)
-    test: Any = rows_of(table.architecture, columns[:, held])
+    whole = table.columns
     columns[-1, held] = 0
     table, settings = with_columns(table, columns, table.rows), _brief(table, settings, 150)
 
@@ -94,20 +110,34 @@ def _by_hold_out(
         descent = run(
             table, path[-1][0].weights if lower else start, settings._replace(decay=decay)
         )
-        with table.hardware.context():
-            output = np.asarray(_output(table.architecture, test.x, descent.weights))
-        return descent, ((test.root * (output - test.y)) ** 2).sum(0)
+        return descent, _squared_errors(table, whole, descent)[held]
 
     def standard_errors(errors: np.ndarray, least: np.ndarray) -> float:
         return (errors - least).mean() / ((errors - least).std() + 1e-300) * math.sqrt(len(held))
 
     path = _explore(
-        visit(1e-2 * table.mass / table.rows, []),
+        visit(gentle(table, start, 1e-2 * _unit(table)), []),
         visit,
         lambda a, b: standard_errors(a, b) > _FAR_WORSE,
     )
     as_good = (d for d, errors in path if not standard_errors(errors, _best(path)[1]) > 1)
     return max(as_good, key=lambda descent: descent.settings.decay)
+
+
+def _unit(table: Table) -> float:
+    """The weighted mean square of a target, which is 1 in standard units."""
+    return spread(table) / (table.rows * np.count_nonzero(table.error_scale))
+
+
+def _has_outlier(table: Table, descents: list[Descent]) -> bool:
+    squares = (_squared_errors(table, table.columns, descent) for descent in descents)
+    share = max(_OUTLIER / table.rows, _OUTLIER_SHARE)
+    return any(errors.max() > share * errors.sum() for errors in squares)
+
+
+def _squared_errors(table: Table, columns: Any, descent: Descent) -> Float[np.ndarray, " rows"]:
+    with table.hardware.context():
+        return np.asarray(_errors(table.architecture, columns, descent.weights))
 
 
 def _brief(table: Table, settings: Settings, iterations: int) -> Settings:
@@ -123,9 +153,10 @@ def _explore(
 ) -> Path:
     """Raise the decay until the fit is far worse. Then lower it for as long as that helps."""
     path, decay = [first], first[0].settings.decay
-    while not far_worse(path[-1][1], _best(path)[1]) and path[-1][0].settings.decay < _MOST:
+    least, most = decay / _RANGE, decay * _RANGE
+    while not far_worse(path[-1][1], _best(path)[1]) and path[-1][0].settings.decay < most:
         path.append(visit(path[-1][0].settings.decay * _UP, path))
-    while decay > _LEAST and _best(path)[0].settings.decay == decay:
+    while decay > least and _best(path)[0].settings.decay == decay:
         decay *= _DOWN
         path.append(visit(decay, [_best(path)]))
     return path
@@ -137,15 +168,22 @@ def _best(path: Path) -> tuple[Descent, Any]:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _volume(
-    architecture: Architecture, columns: Array, weights: Array, decay: Array, ridge: Array
+    architecture: Architecture,
+    columns: Array,
+    scale: Array,
+    weights: Array,
+    decay: Array,
+    ridge: Array,
 ) -> Array:
     unused = jnp.zeros(())
-    rows, scale = rows_of(architecture, columns), jnp.ones(architecture.outputs)
-    problem = Problem(architecture, rows, scale, decay, ridge, unused, unused)
+    problem = Problem(
+        architecture, rows_of(architecture, columns), scale, decay, ridge, unused, unused
+    )
     return log_volume(problem, as_given(problem, weights))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _output(architecture: Architecture, x: Array, weights: Array) -> Array:
-    features = architecture.forward(weights, x).features
-    return architecture.output(architecture.layers(weights)[-1] @ features)[0]
+def _errors(architecture: Architecture, columns: Array, weights: Array) -> Array:
+    rows = rows_of(architecture, columns)
+    drive = architecture.layers(weights)[-1] @ architecture.forward(weights, rows.x).features
+    return ((rows.root * (architecture.output(drive)[0] - rows.y)) ** 2).sum(0)

@@ -68,7 +68,8 @@ class LineSearch:
             accepted, advance, lambda: memory._replace(length=_BACKTRACK * memory.length)
         )
         trial = memory.weights + memory.length * memory.direction
-        return Move(here.point, accepted, memory.length < _SHORTEST, trial, memory)
+        broken = ~jnp.isfinite(memory.gradient).all()
+        return Move(here.point, accepted, memory.length < _SHORTEST, broken, trial, memory)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,7 +104,8 @@ class Unguarded:
         else:
             for_searches = {"value": objective / 2, "grad": slope, "value_fn": half_objective}
             change, memory = self._built(problem).update(slope, memory, weights, **for_searches)
-        return Move(here.point, jnp.array(True), jnp.array(False), weights + change, memory)
+        broken = ~jnp.isfinite(slope).all()
+        return Move(here.point, jnp.array(True), jnp.array(False), broken, weights + change, memory)
 
     def _built(self, problem: Problem) -> Any:
         import optax  # Not above, because it is slow to load.

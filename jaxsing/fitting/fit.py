@@ -86,7 +86,7 @@ def fit(
     0.841
     """
     require_x64()
-    one_output = np.ndim(y) == 1
+    one_output, names = np.ndim(y) == 1, list(x.columns) if hasattr(x, "columns") else None
     x, y = checked_columns("x", x), checked_columns("y", y)
     if len(x) != len(y):
         raise ValueError(f"x and y must have the same number of rows, got {len(x)} and {len(y)}")
@@ -116,12 +116,12 @@ def fit(
     def run(seed: int) -> Fit:
         if stepper is None:
             plan = (given, init, decay is None and not goal, restarts, seed)
-            return _result(table, auto(table, settings, *plan, watcher), one_output)
+            return _result(table, auto(table, settings, *plan, watcher), one_output, names)
         first = random_start(table, init, np.random.default_rng(seed)) if given is None else given
         descent = descend(stepper, table, first, settings, watcher)
         if method == "elm" and descent.status == Status.MAX_ITERATIONS:
             descent = descent._replace(status=Status.CONVERGED)
-        return _result(table, [descent], one_output)
+        return _result(table, [descent], one_output, names)
 
     factorised = architecture.size if method == "lm" else architecture.hidden[-1]
     blas = one_thread() if factorised <= _LARGEST_ON_ONE_THREAD else contextlib.nullcontext()
@@ -139,7 +139,7 @@ def _for_each(run: Callable[[int], Fit], seeds: list[int], table: Table, watcher
     return first + [result for _, result in sorted(results)]
 
 
-def _result(table: Table, descents: list[Descent], one_output: bool) -> Fit:
+def _result(table: Table, descents: list[Descent], one_output: bool, names: list | None) -> Fit:
     """Join runs of which each went on from the one before."""
     traces: list[np.ndarray] = []
     last, iterations = descents[-1], 0
@@ -151,6 +151,7 @@ def _result(table: Table, descents: list[Descent], one_output: bool) -> Fit:
         traces.append(trace)
         iterations += descent.iterations
     trace = np.concatenate(traces) if traces[1:] else traces[0]
-    history = History(trace[:, 0].astype(int), trace[:, 1], trace[:, 2:], table, one_output)
+    kept = table._replace(hardware=None)  # type: ignore[arg-type]  # A device cannot be pickled.
+    history = History(trace[:, 0].astype(int), trace[:, 1], trace[:, 2:], kept, one_output)
     model = to_model(table, last.weights, one_output)
-    return Fit(model, last.error, last.status, iterations, last.settings.decay, history)
+    return Fit(model, last.error, last.status, iterations, last.settings.decay, history, names)

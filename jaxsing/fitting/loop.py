@@ -24,6 +24,7 @@ _STRETCH_SECONDS = 0.3  # Compiled code cannot be interrupted, so Ctrl-C waits a
 _FIRST_STRETCH = 2**32  # Rows × weights² × trials.
 _CALM_ITERATIONS = 5
 _DECAY_FADE, _RIDGE_FADE = 0.96, 0.5  # In each iteration.
+_WORSE = 1.05  # Than the start. An optimiser that begins at a minimum jitters by less.
 _EXACT = 1e-28  # An objective that is zero to rounding, for each row.
 _MOST_RECORDS = 1024
 
@@ -38,7 +39,7 @@ class Status(IntEnum):
     MAX_ITERATIONS = 3
     """The iterations ran out."""
     DIVERGED = 4
-    """The error overflowed, or ended above where it began. The fit has failed."""
+    """The fit failed: its error or gradient was not finite, or it ended above where it began."""
 
 
 class Settings(NamedTuple):
@@ -157,7 +158,7 @@ def _run(
             decay=problem.decay + settings.fading_decay * _DECAY_FADE**state.iterations,
             ridge=problem.ridge + settings.fading_ridge * _RIDGE_FADE**state.iterations,
         )
-        point, accepted, stuck, trial, memory = method.step(now, state.memory, state.trial)
+        point, accepted, stuck, broken, trial, memory = method.step(now, state.memory, state.trial)
         weights, objective, error = point
         row = jnp.concatenate([jnp.stack([state.iterations + 1, error]), weights])
         trace = put(trace, row, (state.iterations - before).astype(int))
@@ -170,9 +171,8 @@ def _run(
         settled = stuck | (calm >= _CALM_ITERATIONS) | (last < exact)
         out_of_time = iterations >= settings.max_iterations
         # A run that blows up can come to rest too, with every unit saturated.
-        failed = ~jnp.isfinite(last) | (
-            (settled | out_of_time) & (last > first * (1 + 1e-9) + exact)
-        )
+        worse = (settled | out_of_time) & (last > _WORSE * first + exact)
+        failed = broken | worse | ~jnp.isfinite(last)
         status = jnp.select(
             [reached, failed, settled, out_of_time],
             [Status.GOAL, Status.DIVERGED, Status.CONVERGED, Status.MAX_ITERATIONS],

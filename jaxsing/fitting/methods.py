@@ -15,6 +15,7 @@ class Move(NamedTuple):
     point: Point
     accepted: Bool[Array, ""]  # The trial counts as an iteration.
     stuck: Bool[Array, ""]  # No further trial is worth making.
+    broken: Bool[Array, ""]  # The gradient is not finite.
     trial: Vector
     memory: Any
 

@@ -11,8 +11,7 @@ from jaxtyping import Array, Float, Int
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.loop import Status
 from jaxsing.fitting.models import Model, to_model
-from jaxsing.fitting.table import Table, rows_of
-from jaxsing.network.checks import real_numbers
+from jaxsing.fitting.table import Table, rows_of, table_numbers
 from jaxsing.network.mlp import MLP
 
 _PREDICTED_ROWS = (256, 16_384)  # At once. With two sizes, no new number of rows compiles.
@@ -83,6 +82,7 @@ class Fit:
         iterations: The steps that led to it. Restarts and the search for the decay take more.
         decay: The weight decay that was given or chosen.
         history: The iterates.
+        columns: The names of the inputs, if they were a data frame.
     """
 
     model: Model
@@ -91,9 +91,14 @@ class Fit:
     iterations: int
     decay: float
     history: History
+    columns: list[Any] | None = None
 
     def predict(self, x: Any) -> Float[np.ndarray, "rows *outputs"]:
         """The model's outputs for `x` of shape `(rows, n)`, or `(rows,)` if there is one input."""
+        if self.columns is not None and list(getattr(x, "columns", self.columns)) != self.columns:
+            if missing := [name for name in self.columns if name not in x.columns]:
+                raise ValueError(f"x has no column {missing[0]!r}")
+            x = x[self.columns]
         return predict(self.model, x)
 
     def plot(self) -> Any:
@@ -111,7 +116,7 @@ class Fit:
 
 def predict(model: Model, x: Any) -> Float[np.ndarray, "rows *outputs"]:
     """As `model(x)` on a table, in NumPy and with memory for only a part of it at a time."""
-    x = real_numbers("x", x)
+    x = table_numbers("x", x)
     if x.ndim == 1 and model.inputs == 1:
         x = x[:, None]
     if x.ndim != 2 or x.shape[1] != model.inputs:

@@ -1,5 +1,6 @@
 """The user's data as the loop takes it: checked, in standard units, and padded."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import jax
@@ -46,9 +47,17 @@ def rows_of(architecture: Architecture, columns: Any) -> Rows:
     )
 
 
+def table_numbers(name: str, values: Any) -> Float[np.ndarray, "..."]:
+    """As `real_numbers`, also for a data frame with columns of several numeric types."""
+    if hasattr(values, "dtypes") or getattr(values, "dtype", None) == np.dtype(object):
+        with contextlib.suppress(TypeError, ValueError):  # The next line names the fault.
+            values = np.asarray(values, float)
+    return real_numbers(name, values)
+
+
 def checked_columns(name: str, values: Any) -> Float[np.ndarray, "rows columns"]:
     """One or more columns of numbers, with at least one row."""
-    array = real_numbers(name, values)
+    array = table_numbers(name, values)
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"{name} must have shape (rows,) or (rows, columns), got {array.shape}")
     array = array.reshape(len(array), -1)
@@ -115,14 +124,26 @@ def some_rows(table: Table, chosen: Int[np.ndarray, " rows"], copies: Any = 1) -
     return with_columns(table._replace(mass=(columns[-1] ** 2).sum()), columns, len(chosen))
 
 
-def without_copies(table: Table) -> Table:
-    """Merge equal rows into one, unless the targets take so few values that rows recur anyway."""
+def spread(table: Table) -> float:
+    """The objective of the best constant: the targets' weighted sum of squares about their mean."""
+    rows: Any = rows_of(table.architecture, np.asarray(table.columns))
+    mean = rows.y @ rows.root[0] ** 2 / table.mass * table.architecture.outer_bias
+    return float(((rows.root * (rows.y - mean[:, None])) ** 2).sum())
+
+
+def has_few_values(table: Table) -> bool:
+    """Whether the targets are like class labels, which recur, and not like measurements."""
     columns = np.asarray(table.columns)[:, : table.rows]
     y = rows_of(table.architecture, columns).y
-    _, first, copies = np.unique(_keys(columns), return_index=True, return_counts=True)
-    if len(first) == table.rows or 2 * len(np.unique(_keys(y))) <= len(first):
-        return table
-    return some_rows(table, first, copies)
+    return bool(2 * len(np.unique(_keys(y))) <= len(np.unique(_keys(columns))))
+
+
+def without_copies(table: Table) -> Table:
+    """Merge equal rows into one, unless they may be equal by chance."""
+    keys = _keys(np.asarray(table.columns)[:, : table.rows])
+    _, first, copies = np.unique(keys, return_index=True, return_counts=True)
+    same = len(first) == table.rows or has_few_values(table)
+    return table if same else some_rows(table, first, copies)
 
 
 def _keys(columns: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsing.network.checks import real_numbers, require_x64
+from jaxsing.network.deep import DeepMLP
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.singular.activity import Activity, activate, activity, networks_per_block
@@ -40,10 +41,12 @@ def diagnose(model: MLP, x: Any = None) -> UnitReport:
     ('OPPOSITE', 2)
     """
     require_x64()
+    if isinstance(model, DeepMLP) and not model.layers:
+        model = model.top  # An output activation changes nothing about the units.
     if not isinstance(model, MLP):
         raise TypeError(
             "model must be a jaxsing.MLP, such as the .model or .history.models of a fit with "
-            f"one hidden layer and a linear output, got {type(model).__name__}"
+            f"one hidden layer, got {type(model).__name__}"
         )
     if 0 in model.batch_shape:
         raise ValueError("model is an empty batch")

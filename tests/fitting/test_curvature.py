@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -26,7 +28,11 @@ def test_the_matrices_match_the_autodiff_jacobian_when_summed_in_parts(monkeypat
     @jax.jit
     def evaluate(vector):
         here = as_given(problem, vector)
-        ours = (curvature.full_matrix, curvature.projected_matrix, curvature.log_volume)
+        ours = (
+            curvature.full_matrix,
+            functools.partial(curvature.projected_matrix, sample=None),
+            curvature.log_volume,
+        )
         return jax.jacfwd(outputs)(vector), *(function(problem, here) for function in ours)
 
     jacobian, full, projected, volume = map(
