@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.curvature import log_volume
@@ -40,14 +40,17 @@ def choose_decay(
 ) -> Descent:
     """The fit at the chosen decay."""
     if not has_curvature:
-        return _by_hold_out(run, table, start, settings, generator)
+        return _by_hold_out(run, table, start, settings, generator.permutation(table.rows))
     found, smoother = _by_evidence(run, table, start, settings)
     # The evidence takes class labels to be free of noise, and an outlier to be signal. A fit that
     # meets either is wild between the rows, which held-out rows show.
     suspect = found.settings.decay < _SUSPECT * _unit(table)
-    if table.rows < _FEWEST_TO_HOLD_OUT or not (suspect or _has_outlier(table, smoother)):
+    outliers = _outliers(table, smoother)
+    if table.rows < _FEWEST_TO_HOLD_OUT or not (suspect or len(outliers)):
         return found
-    second = _by_hold_out(run, table, start, settings, generator)
+    # Held out, an outlier would do no harm, and so the harm would not be seen.
+    others = np.setdiff1d(np.arange(table.rows), outliers)
+    second = _by_hold_out(run, table, start, settings, generator.permutation(others))
     return max(found, second, key=lambda descent: descent.settings.decay)
 
 
@@ -95,10 +98,10 @@ def _by_evidence(
 
 
 def _by_hold_out(
-    run: Run, table: Table, start: np.ndarray, settings: Settings, generator: np.random.Generator
+    run: Run, table: Table, start: np.ndarray, settings: Settings, candidates: np.ndarray
 ) -> Descent:
     """The largest decay whose error on held-out rows is within a standard error of the least."""
-    held = generator.choice(table.rows, math.ceil(_HELD_OUT * table.rows), replace=False)
+    held = candidates[: math.ceil(_HELD_OUT * table.rows)]
     columns = np.array(table.columns)
     whole = table.columns
     columns[-1, held] = 0
@@ -129,10 +132,10 @@ def _unit(table: Table) -> float:
     return spread(table) / (table.rows * np.count_nonzero(table.error_scale))
 
 
-def _has_outlier(table: Table, descents: list[Descent]) -> bool:
-    squares = (_squared_errors(table, table.columns, descent) for descent in descents)
+def _outliers(table: Table, descents: list[Descent]) -> Int[np.ndarray, " outliers"]:
+    squares = np.array([_squared_errors(table, table.columns, descent) for descent in descents])
     share = max(_OUTLIER / table.rows, _OUTLIER_SHARE)
-    return any(errors.max() > share * errors.sum() for errors in squares)
+    return np.flatnonzero((squares > share * squares.sum(1, keepdims=True)).any(0))
 
 
 def _squared_errors(table: Table, columns: Any, descent: Descent) -> Float[np.ndarray, " rows"]:
