@@ -1,6 +1,7 @@
 """Score the defaults of `fit` on test data, and print the table of docs/fit-benchmarks.md."""
 
 import argparse
+import functools
 import warnings
 from collections.abc import Callable
 
@@ -47,8 +48,16 @@ def classifier(problem: Problem, seed: int) -> np.ndarray:
     return model.fit(problem.x, problem.y.argmax(1)).predict_proba(problem.x_test)
 
 
+def by_method(method: str, problem: Problem, seed: int) -> np.ndarray:
+    """100 iterations of another of our methods, from the start that the seed gives to all."""
+    result = js.fit(*problem[:2], problem.hidden, method=method, max_iterations=100, seed=seed)
+    return result.predict(problem.x_test)
+
+
 PEERS: dict[str, Callable[[Problem, int], np.ndarray]] = {
     "BPWAClassifier": classifier,
+    "bpwa": functools.partial(by_method, "bpwa"),
+    "lm": functools.partial(by_method, "lm"),
     "Linear": lambda p, _: LinearRegression().fit(p.x, p.y).predict(p.x_test),
     "scikit-learn, Adam": lambda p, seed: perceptron(p, seed, "adam"),
     "scikit-learn, L-BFGS": lambda p, seed: perceptron(p, seed, "lbfgs"),
