@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxsing.network.keys import row_keys
 from jaxsing.network.symmetry import canonical_inner, fingerprint
 from jaxsing.singular.labels import Outcome
 
@@ -53,8 +54,7 @@ def sight(verdict: Any) -> Sightings:
     starts = np.flatnonzero((_RESOLUTION[verdict.outcome] > 0) & ~np.isnan(verdict.limit[0, 0]))
     outcome, limit = verdict.outcome[starts], np.moveaxis(verdict.limit[..., starts], -1, 0)
     keys = np.round(4 * _positions(outcome, limit)) + 0.0  # Adding zero turns −0 into 0.
-    rows = np.ascontiguousarray(keys).view(f"V{keys.itemsize * keys.shape[1]}").ravel()
-    cells, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    cells, first, inverse = np.unique(row_keys(keys), return_index=True, return_inverse=True)
     cell_of_start = np.full(len(verdict.outcome), -1)
     cell_of_start[starts] = inverse
     loss = verdict.limit_loss[starts[first]]

@@ -20,8 +20,8 @@ _PAIRS = 10
 # For each row. The first is a guard where there is no decay, and the second is at rounding.
 _RIDGE, _LEAST_RIDGE = 1e-8, 1e-15
 _FADING_RIDGE, _FADING_DECAY = 5e-4, 1e-4  # For each row, and of the targets' sum of squares.
-# Fewer rows cannot tell noise from signal. The second number is for labels, as in a truth table.
-_FEWEST_FOR_A_SEARCH, _DECAY_IF_FEWER = (8, 20), 1e-6
+# Fewer rows cannot tell noise from signal. Labels, as in a truth table, need more.
+_FEWEST_ROWS, _FEWEST_LABELS, _DECAY_IF_FEWER = 8, 20, 1e-6
 _MOST_FOR_A_SEARCH, _ROWS_PER_WEIGHT = 20_000, 50  # The larger applies.
 _RESTARTS = ((2**16, 14), (2**25, 2))  # Up to this many rows × weights², this many.
 _EXACT = 1e-5  # Of the targets' sum of squares. No restart could do much better.
@@ -66,7 +66,7 @@ def auto(
         if table.rows > enough:
             part = some_rows(table, generator.choice(table.rows, enough, replace=False))
         part = without_copies(part)  # Or they would seem to show that there is no noise.
-        if part.rows < _FEWEST_FOR_A_SEARCH[has_few_values(part)] or not spread(part):
+        if _is_too_short(part) or not spread(part):
             settings = settings._replace(decay=_DECAY_IF_FEWER * part.mass / part.rows)
         else:
             found = choose_decay(run, part, start, settings, isinstance(method, Damped), generator)
@@ -103,6 +103,10 @@ def _fading(table: Table, method: Method, start: np.ndarray) -> dict[str, Any]:
         return {"fading_ridge": _FADING_RIDGE * table.mass * method.projected}
     shallow = len(table.architecture.hidden) == 1
     return {"fading_decay": gentle(table, start, _FADING_DECAY * spread(table)) * shallow}
+
+
+def _is_too_short(table: Table) -> bool:
+    return table.rows < _FEWEST_ROWS or (table.rows < _FEWEST_LABELS and has_few_values(table))
 
 
 def _is_exact(table: Table, descent: Descent) -> bool:

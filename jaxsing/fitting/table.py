@@ -12,6 +12,7 @@ from jaxsing.fitting.inverse import inverted
 from jaxsing.fitting.objective import Rows
 from jaxsing.landscape.hardware import Hardware, find_hardware, host
 from jaxsing.network.checks import real_numbers
+from jaxsing.network.keys import row_keys
 
 _LARGEST_VALUE = 1e100  # Not far above, squares overflow.
 _SIZES_PER_DOUBLING = 4
@@ -134,20 +135,16 @@ def spread(table: Table) -> float:
 def has_few_values(table: Table) -> bool:
     """Whether the targets are like class labels, which recur, and not like measurements."""
     columns = np.asarray(table.columns)[:, : table.rows]
-    y = rows_of(table.architecture, columns).y
-    return bool(2 * len(np.unique(_keys(y))) <= len(np.unique(_keys(columns))))
+    y: Any = rows_of(table.architecture, columns).y
+    return bool(2 * len(np.unique(row_keys(y.T))) <= len(np.unique(row_keys(columns.T))))
 
 
 def without_copies(table: Table) -> Table:
     """Merge equal rows into one, unless they may be equal by chance."""
-    keys = _keys(np.asarray(table.columns)[:, : table.rows])
+    keys = row_keys(np.asarray(table.columns)[:, : table.rows].T)
     _, first, copies = np.unique(keys, return_index=True, return_counts=True)
     same = len(first) == table.rows or has_few_values(table)
     return table if same else some_rows(table, first, copies)
-
-
-def _keys(columns: Any) -> np.ndarray:
-    return np.ascontiguousarray(columns.T).view(f"V{8 * len(columns)}").ravel()
 
 
 def _padded(rows: int) -> int:
