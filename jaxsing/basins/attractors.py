@@ -1,6 +1,7 @@
 """Number the distinct limits of a sweep."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Attractors:
         loss: The loss at the limit.
         inner: The inner weights at the limit. A solution's spare units are zero here.
         sign: The signs of the output weights, which may be infinite or not unique.
+        teacher: Whose limit it is, as an index into the flattened batch of teachers. For one, 0.
     """
 
     outcome: Int[np.ndarray, " a"]
@@ -33,94 +35,137 @@ class Attractors:
     loss: Float[np.ndarray, " a"]
     inner: Float[np.ndarray, "a k n"]
     sign: Int[np.ndarray, "a k"]
+    teacher: Int[np.ndarray, " a"]
 
     def __len__(self) -> int:
         return len(self.outcome)
 
 
+class Limits(NamedTuple):
+    """Where some starts tend."""
+
+    start: Int[np.ndarray, " a"]  # In the flattened batch.
+    outcome: Int[np.ndarray, " a"]
+    teacher: Int[np.ndarray, " a"]
+    loss: Float[np.ndarray, " a"]
+    limit: Float[np.ndarray, "a k n+1"]  # As in `Diagnosis`.
+
+    def take(self, rows: Any) -> "Limits":
+        """Some of them."""
+        return Limits(*(column[rows] for column in self))
+
+    def positions(self) -> Float[np.ndarray, "a coordinates"]:
+        """Coordinates in which limits that are less than 1 apart are the same."""
+        scaled = np.arcsinh(self.limit.reshape(-1, self.limit.shape[1] * self.limit.shape[2]))
+        scaled /= _RESOLUTION[self.outcome][:, None]
+        return np.column_stack([scaled, 10.0 * self.outcome, 10.0 * self.teacher])
+
+    def cells(self) -> np.ndarray:
+        """A key for the cell of each in a grid that is much finer than attractors are apart."""
+        return row_keys(np.round(4 * self.positions()) + 0.0)  # Adding zero turns −0 into 0.
+
+
 class Sightings(NamedTuple):
-    """The roughly distinct limits in one batch."""
+    """The first limit in each cell that a run of starts reached."""
 
-    cells: list[bytes]
-    outcome: Int[np.ndarray, " cells"]
-    limit: Float[np.ndarray, "cells k n+1"]
-    loss: Float[np.ndarray, " cells"]
-    start: Int[np.ndarray, " cells"]  # The first start of the batch that has this limit.
-    cell_of_start: Int[np.ndarray, " starts"]  # −1 for a start with no limit.
+    limits: Limits
+    cell_of_start: Int[np.ndarray, " starts"]  # A row of `limits`, or −1 for a start with none.
 
 
-def sight(verdict: Any) -> Sightings:
-    """Group a batch's limits by the cells of a grid, much finer than attractors are apart."""
+def sight(verdict: Any, first: int, teacher: Int[np.ndarray, " starts"]) -> Sightings:
+    """Group the limits of the starts from `first` on."""
     starts = np.flatnonzero((_RESOLUTION[verdict.outcome] > 0) & ~np.isnan(verdict.limit[0, 0]))
     outcome, limit = verdict.outcome[starts], np.moveaxis(verdict.limit[..., starts], -1, 0)
-    keys = np.round(4 * _positions(outcome, limit)) + 0.0  # Adding zero turns −0 into 0.
-    cells, first, inverse = np.unique(row_keys(keys), return_index=True, return_inverse=True)
-    cell_of_start = np.full(len(verdict.outcome), -1)
-    cell_of_start[starts] = inverse
-    loss = verdict.limit_loss[starts[first]]
-    return Sightings(
-        cells.tolist(), outcome[first], limit[first], loss, starts[first], cell_of_start
-    )
+    limits = Limits(first + starts, outcome, teacher[starts], verdict.limit_loss[starts], limit)
+    cell_of_start = np.full(len(verdict.outcome), -1, np.int32)
+    cell_of_start[starts] = np.arange(len(starts))
+    return join([Sightings(limits, cell_of_start)])
+
+
+def join(runs: Sequence[Sightings]) -> Sightings:
+    """The sightings of consecutive runs of starts, as one."""
+    limits = Limits(*map(np.concatenate, zip(*(run.limits for run in runs), strict=True)))
+    _, first, cell = np.unique(limits.cells(), return_index=True, return_inverse=True)
+    parts = np.split(cell, np.cumsum([len(run.limits.start) for run in runs[:-1]]))
+    cell_of_start = [
+        _look_up(part, run.cell_of_start) for part, run in zip(parts, runs, strict=True)
+    ]
+    return Sightings(limits.take(first), np.concatenate(cell_of_start))
 
 
 class Census:
-    """Gives limits provisional numbers as batches arrive, in any order, and final ones last."""
+    """Gives limits provisional numbers as they arrive, in any order, and final ones last."""
 
-    def __init__(self, units: int, inputs: int) -> None:
-        self._shape = (units, inputs + 1)
+    def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
-        self._records: list[tuple[int, int, float, np.ndarray]] = []
+        self._records: list[tuple] = []
+        self._none: Limits
 
-    def add(self, offset: int, seen: Sightings) -> Int[np.ndarray, " starts"]:
-        """Record the batch that begins at start `offset`, and return its provisional numbers."""
-        numbers = []
-        for i, cell in enumerate(seen.cells):
-            record = (offset + seen.start[i], seen.outcome[i], seen.loss[i], seen.limit[i].copy())
+    def add(self, seen: Sightings) -> Int[np.ndarray, " starts"]:
+        """Record some sightings, and return the provisional number of each start."""
+        numbers, self._none = [], seen.limits.take([])
+        for row, cell in enumerate(seen.limits.cells().tolist()):
             number = self._numbers.setdefault(cell, len(self._records))
-            if number == len(self._records):
-                self._records.append(record)
-            elif record[0] < self._records[number][0]:
-                self._records[number] = record
+            if number == len(self._records) or seen.limits.start[row] < self._records[number][0]:
+                self._records[number : number + 1] = [tuple(c[row].copy() for c in seen.limits)]
             numbers.append(number)
-        return np.array([*numbers, -1])[seen.cell_of_start]
+        return _look_up(numbers, seen.cell_of_start)
 
     def close(self) -> tuple[Attractors, Int[np.ndarray, " provisional+1"]]:
         """The attractors, and the final number for each provisional one, with −1 kept as −1."""
-        start, outcome, loss, limit = (
-            np.array([record[column] for record in self._records], dtype)
-            for column, dtype in enumerate([int, np.int8, float, float])
-        )
-        limit = limit.reshape(-1, *self._shape)
+        columns = zip(*self._records, strict=True)
+        seen = Limits(*map(np.array, columns)) if self._records else self._none
         # The earliest start speaks for each attractor, whatever order the batches came in.
-        by_start = start.argsort()
-        first, attractor = _clusters(_positions(outcome, limit)[by_start])
-        outcome, loss, limit = (array[by_start[first]] for array in (outcome, loss, limit))
+        by_start = seen.start.argsort()
+        first, attractor = _clusters(seen.positions()[by_start])
+        found = seen.take(by_start[first])
 
-        inner, sign = limit[..., :-1], limit[..., -1]
-        shared_form = _positions(outcome, canonical_inner(inner, sign))
+        inner, sign = found.limit[..., :-1], found.limit[..., -1]
+        shared_form = found._replace(limit=canonical_inner(inner, sign)).positions()
         head, family = _clusters(shared_form)
-        rough_loss = np.array([float(f"{value:.5g}") for value in loss])
+        rough_loss = np.array([float(f"{value:.5g}") for value in found.loss])
         order = np.lexsort(
             (
-                fingerprint(_positions(outcome, limit)),
+                fingerprint(found.positions()),
                 fingerprint(shared_form)[head][family],
                 rough_loss[head][family],
-                outcome,
+                found.outcome,
+                found.teacher,
             )
         )
-        family = np.cumsum(np.diff(family[order], prepend=family[order][:1]) != 0)
-        final = np.full(len(start) + 1, -1, np.int32)
+        final = np.full(len(seen.start) + 1, -1, np.int32)
         final[by_start] = order.argsort()[attractor]
-        sign = sign[order].astype(np.int8)
-        return Attractors(outcome[order], family, loss[order], inner[order] + 0.0, sign), final
+        attractors = Attractors(
+            outcome=found.outcome[order].astype(np.int8),
+            family=np.cumsum(np.diff(family[order], prepend=family[order][:1]) != 0),
+            loss=found.loss[order],
+            inner=inner[order] + 0.0,
+            sign=sign[order].astype(np.int8),
+            teacher=found.teacher[order].astype(np.int64),
+        )
+        return attractors, final
 
 
-def _positions(
-    outcome: Int[np.ndarray, " a"], limit: Float[np.ndarray, "a k width"]
-) -> Float[np.ndarray, "a coordinates"]:
-    """Coordinates in which limits that are less than 1 apart are the same."""
-    scaled = np.arcsinh(limit.reshape(-1, limit.shape[1] * limit.shape[2]))
-    return np.column_stack([scaled / _RESOLUTION[outcome][:, None], 10.0 * outcome])
+def unite(tables: Sequence[Attractors]) -> tuple[Attractors, list[Int[np.ndarray, " a+1"]]]:
+    """The attractors of several sweeps with the same teacher, and the new numbers of each one's.
+
+    Those end in −1, so that indexing them by `basins.attractor` keeps a −1.
+    """
+    census, numbers, first = Census(), [], 0
+    for table in tables:
+        rows, limit = (
+            np.arange(len(table)),
+            np.concatenate([table.inner, table.sign[..., None]], -1),
+        )
+        limits = Limits(first + rows, table.outcome, table.teacher, table.loss, limit)
+        numbers.append(census.add(Sightings(limits, np.append(rows, -1))))
+        first += len(table)
+    attractors, final = census.close()
+    return attractors, [final[provisional] for provisional in numbers]
+
+
+def _look_up(table: Any, rows: Int[np.ndarray, " starts"]) -> Int[np.ndarray, " starts"]:
+    return np.append(table, -1).astype(np.int32)[rows]
 
 
 def _clusters(

@@ -1,50 +1,67 @@
 """Read off what the axes of a batch of starts stand for."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxsing.basins.deferred import Deferred
+from jaxsing.network.checks import real_numbers
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import flatten, weight_names
 
 
 class Axis(NamedTuple):
-    """The name of a batch axis, and its value at each index."""
+    """The name of a batch axis, and its value at each index: a `range` if it is only numbered."""
 
     name: str
-    values: Float[np.ndarray, " length"]
+    values: Float[np.ndarray, " length"] | range
 
 
-def batch_axes(starts: MLP, given: dict[str, np.ndarray] | None = None) -> list[Axis]:
+def batch_axes(starts: MLP, given: dict[str, Any] | None = None) -> list[Axis]:
     """The `given` axes. By default an axis along which one weight varies takes its name and
     values, as those of a `grid` do, and any other is numbered.
     """
     shape = starts.batch_shape
     if given is not None:
-        axes = [Axis(name, np.asarray(values, float)) for name, values in given.items()]
-        if [axis.values.shape for axis in axes] != [(length,) for length in shape]:
+        axes = [
+            Axis(name, values if isinstance(values, range) else real_numbers(name, values))
+            for name, values in given.items()
+        ]
+        lengths = [len(v) if isinstance(v, range) or v.ndim == 1 else None for _, v in axes]
+        if lengths != list(shape) or not all(isinstance(name, str) for name in given):
             raise ValueError(f"axes must give one name and its values for each axis of {shape}")
         return axes
-    inner, outer = np.asarray(starts.inner), np.asarray(starts.outer)
+    named = starts.axes if isinstance(starts, Deferred) else _varied_weights(starts)
+    return [
+        Axis(*named[axis])
+        if axis in named
+        else Axis("start" if len(shape) == 1 else f"start_{axis}", range(length))
+        for axis, length in enumerate(shape)
+    ]
+
+
+def _varied_weights(starts: MLP) -> dict[int, tuple[str, np.ndarray]]:
+    """The name and the values of the weight, for each axis that has one to itself."""
+    rank, inner, outer = len(starts.batch_shape), np.asarray(starts.inner), np.asarray(starts.outer)
+    # Starts that are repeated for each teacher or rate need only be looked at once.
+    once = tuple(slice(None) if stride else slice(1) for stride in inner.strides[:rank])
     columns = [
-        outer[..., unit] if column == starts.inputs else inner[..., unit, column]
+        outer[once][..., unit] if column == starts.inputs else inner[once][..., unit, column]
         for unit, column in np.ndindex(starts.units, starts.inputs + 1)
     ]
     weights = dict(zip(weight_names(starts), columns, strict=True))
     varies = {
-        name: [axis for axis in range(len(shape)) if (values != values.take([0], axis)).any()]
+        name: [axis for axis in range(rank) if (values != values.take([0], axis)).any()]
         for name, values in weights.items()
     }
-    axes = []
-    for axis, length in enumerate(shape):
+    found = {}
+    for axis in range(rank):
         names = [name for name in weights if axis in varies[name]]
         if len(names) == 1 and varies[names[0]] == [axis]:
-            line = tuple(slice(None) if other == axis else 0 for other in range(len(shape)))
-            axes.append(Axis(names[0], np.array(weights[names[0]][line])))
-        else:
-            axes.append(Axis("start" if len(shape) == 1 else f"start_{axis}", np.arange(length)))
-    return axes
+            line = tuple(slice(None) if other == axis else 0 for other in range(rank))
+            found[axis] = names[0], np.array(weights[names[0]][line])
+    return found
 
 
 def locate(starts: MLP, axes: list[Axis], student: MLP) -> Float[np.ndarray, " axes"] | None:
@@ -59,5 +76,5 @@ def locate(starts: MLP, axes: list[Axis], student: MLP) -> Float[np.ndarray, " a
     shares = np.linalg.lstsq(edges, offset)[0]
     if not np.allclose(edges @ shares, offset) or (np.abs(shares - 0.5) > 0.5 + 1e-9).any():
         return None
-    first, last = np.array([axis.values[[0, -1]] for axis in axes]).T
+    first, last = np.array([(axis.values[0], axis.values[-1]) for axis in axes]).T
     return first + shares * (last - first)

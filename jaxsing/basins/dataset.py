@@ -9,7 +9,7 @@ import xarray as xr
 
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import batch_axes
-from jaxsing.basins.result import PER_START, Basins
+from jaxsing.basins.result import PER_START, Basins, result_layout
 from jaxsing.network.mlp import MLP
 from jaxsing.singular.labels import Outcome, Singularity
 
@@ -51,20 +51,18 @@ def basins_from_xarray(data: xr.Dataset) -> Basins:
 
     fields = [field.name for field in dataclasses.fields(Attractors)]
     names = ("t_end", "rule", "damping", "tol", "solver", "target_loss", "max_steps")
-    per_start: dict[str, Any] = {name: data[name].values for name in PER_START}
+    per_start = [*result_layout(1, 1), "inner_rate", "outer_rate"]
     return Basins(
         starts=network("start"),
-        final=network("final"),
         teacher=network("teacher"),
-        rate=(data["inner_rate"].values, data["outer_rate"].values),
         settings={name: data.attrs[name] for name in names if name in data.attrs},
         attractors=Attractors(*(data[f"attractor_{name}"].values for name in fields)),
-        **per_start,
+        arrays={name: data[name].values for name in per_start},
     )
 
 
 def _from_basins(basins: Basins, given: dict[str, Any] | None) -> xr.Dataset:
-    axes = batch_axes(basins.starts, given)
+    axes = basins.axes if given is None else batch_axes(basins.starts, given)
     dims = tuple(axis.name for axis in axes)
     legends = {"outcome": _legend(Outcome), "singularity": _legend(Singularity)}
     variables = {

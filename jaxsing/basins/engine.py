@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from jaxsing.basins.plan import Plan
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.hitting import observe
-from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
+from jaxsing.dynamics.problem import SHORTEST_STEP, Lesson, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
 from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.lanes import stored, total
@@ -26,23 +26,26 @@ def advance(
     plan: Plan,
     kind: type[Rule],
     shared: tuple[Problem, Array, Array],
-    queue: State,
+    lessons_and_queue: tuple[Lesson | None, State],
     count: Int[Array, ""],
 ) -> State:
-    """Carry the first `count` runs of `queue` to their `until`, their step limit or failure.
+    """Carry the first `count` runs of a queue to their `until`, their step limit or failure.
 
     `shared` is the problem, the step limit, and whether a run that is solved may stop early.
     """
-    problem, max_steps, stop_when_solved = shared
-    surface = problem.surface(1)
+    (common, max_steps, stop_when_solved), (lessons, queue) = shared, lessons_and_queue
+    common_surface = common.surface(1)
 
     def run_block(table: Array, slots: Array, taken: Array) -> tuple[Array, Array, Array]:
-        state = stored(_unpack(stored(table[jnp.minimum(slots, count - 1)]).T, queue))
-        rule = state.rule(kind, problem, surface)
+        rows = jnp.minimum(slots, count - 1)
+        state = stored(_unpack(stored(table[rows]).T, queue))
+        problem = common.under(stored(jax.tree.map(lambda leaf: leaf[..., rows], lessons)))
+        rule = state.rule(kind, problem, common_surface if lessons is None else problem.surface(1))
+        limits = (problem.absolute_tol(1), max_steps, stop_when_solved)
         state, done = jax.lax.fori_loop(
             0,
             plan.steps_per_refill,
-            lambda _, carry: _attempt(problem, rule, carry[0], max_steps, stop_when_solved),
+            lambda _, carry: _attempt(problem, rule, carry[0], *limits),
             (state, jnp.zeros(plan.lanes, bool)),
         )
         done &= slots < count
@@ -63,7 +66,12 @@ def advance(
 
 
 def _attempt(
-    problem: Problem, rule: Rule, state: State, max_steps: Array, stop_when_solved: Array
+    problem: Problem,
+    rule: Rule,
+    state: State,
+    absolute_tol: Array,
+    max_steps: Array,
+    stop_when_solved: Array,
 ) -> tuple[State, Mask]:
     """Look at each lane's state, and try one step unless the lane is done."""
     remaining = state.until - state.t
@@ -80,7 +88,7 @@ def _attempt(
     done = stored(failed | solved | (remaining <= 0) | (state.steps >= max_steps))
 
     size = jnp.maximum(jnp.abs(weights), jnp.abs(step.weights))
-    scaled = step.error / (problem.absolute_tol + problem.tol * size)
+    scaled = step.error / (absolute_tol + problem.tol * size)
     mean_square = stored(total(stored(total(scaled**2, 1)), 0) / math.prod(size.shape[:2]))
     accept = stored(~done & (mean_square <= 1))
     # Single precision is ample for a step size, and its exp and log vectorise.

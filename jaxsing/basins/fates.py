@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsing.basins.programs import Programs, fetch, take
-from jaxsing.dynamics.problem import LATEST_TIME, Problem, State, overrule
+from jaxsing.dynamics.problem import LATEST_TIME, Lesson, Problem, State, overrule
 from jaxsing.singular.diagnosis import Diagnosis
 from jaxsing.singular.labels import Outcome
 
@@ -20,11 +20,13 @@ class Fates(NamedTuple):
     state: State
     verdict: Diagnosis
     hitting_time: Float[np.ndarray, " starts"]
+    target_loss: Float[np.ndarray, " starts"]
 
 
 def find_fates(
     programs: Programs,
     problem: Problem,
+    lessons: Lesson | None,
     weights: Float[np.ndarray, "k n+1 starts"],
     rates: Float[np.ndarray, "2 starts"],
     t_end: float | None,
@@ -39,22 +41,20 @@ def find_fates(
     until = first_look / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
     shared = (problem, np.float64(max_steps), np.bool_(to_fate))
 
-    def leg(queue: State, count: int) -> Fates:
-        queue = programs.advance(shared, queue, count)
-        state, (verdict, hitting_time) = fetch(
-            (queue, programs.judge(problem, queue, count)), count
-        )
-        resting, identify = np.flatnonzero(verdict.outcome == Outcome.PLATEAU), programs.identify
+    def leg(lessons: Lesson | None, queue: State, count: int) -> Fates:
+        queue = programs.advance(shared, lessons, queue, count)
+        state, judged = fetch((queue, programs.judge(problem, lessons, queue, count)), count)
+        fates, identify = Fates(state, *judged), programs.identify
+        resting = np.flatnonzero(fates.verdict.outcome == Outcome.PLATEAU)
         for first in range(0, len(resting), identify.capacity):
             some = resting[first : first + identify.capacity]
-            found = identify(problem, identify.fill(take((state, verdict), some)), len(some))
-            _write(verdict, some, fetch(found, len(some)))
-        return Fates(state, verdict, hitting_time)
+            own, queue = identify.fill(take((lessons, (state, fates.verdict)), some))
+            _write(fates.verdict, some, fetch(identify(problem, own, queue, len(some)), len(some)))
+        return fates
 
-    starts = programs.begin.fill((weights, rates, until))
-    fates = leg(programs.begin(problem, starts, len(until)), len(until))
-    state, verdict, _ = fates
-    target = float(problem.target_loss)
+    lessons, starts = programs.begin.fill((lessons, (weights, rates, until)))
+    fates = leg(lessons, programs.begin(problem, lessons, starts, len(until)), len(until))
+    state, verdict, _, target = fates
     while to_fate:
         # A run whose limit lies below the target has a hitting time still to come.
         limited = (verdict.outcome == Outcome.MINIMUM) | (verdict.outcome == Outcome.CHANNEL)
@@ -64,7 +64,8 @@ def find_fates(
         if not len(unknown):
             break
         state.until[unknown] *= _BETWEEN_LOOKS
-        _write(fates, unknown, leg(programs.advance.fill(take(state, unknown)), len(unknown)))
+        own, queue = programs.advance.fill(take((lessons, state), unknown))
+        _write(fates, unknown, leg(own, queue, len(unknown)))
     at_rest_for_ever = (state.t >= LATEST_TIME) & (verdict.outcome == Outcome.PLATEAU)
     unfinished = ~(verdict.settled | at_rest_for_ever) if to_fate else state.t < state.until
     return fates._replace(verdict=verdict._replace(outcome=overrule(verdict, state, unfinished)))

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from jaxsing.landscape.hardware import CPU_LANES, Hardware, find_hardware
+from jaxsing.landscape.hardware import CPU_LANES, Hardware
 
 _MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
 _SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
@@ -18,11 +18,24 @@ class Plan(NamedTuple):
     units: int
     teacher_units: int
     inputs: int
+    many_teachers: bool  # Each start has its own.
     hardware: Hardware
     lanes: int  # Students that step together.
     capacity: int  # Starts that one call works through.
     steps_per_refill: int
     workspace: int  # Bytes that one call needs, roughly.
+
+    @property
+    def block(self) -> int:
+        """The most starts in one block of a store, which is the work that a crash can lose."""
+        return 16 * self.capacity if self.hardware.on_cpu else self.capacity
+
+    @property
+    def least_sent(self) -> int:
+        """The fewest starts that are worth sending to another process."""
+        return min(
+            max(self.lanes, 6 * self.capacity // (self.units * (self.inputs + 1))), self.capacity
+        )
 
     def compiler_options(self, *, hot: bool) -> dict[str, Any]:
         """XLA's options. The `hot` program is the one that takes the steps."""
@@ -31,9 +44,11 @@ class Plan(NamedTuple):
         return self.hardware.compiler_options(optimise=hot or small)
 
 
-def make_plan(units: int, teacher_units: int, inputs: int) -> Plan:
-    """Choose the sizes for networks of this shape, on JAX's default device: a GPU if it has one."""
-    hardware, weights = find_hardware(), units * (inputs + 1)
+def make_plan(
+    units: int, teacher_units: int, inputs: int, many_teachers: bool, hardware: Hardware
+) -> Plan:
+    """Choose the sizes for networks of this shape, on this device."""
+    weights = units * (inputs + 1)
     small = weights <= _SMALL_NETWORK
     per_lane = 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
     if hardware.on_cpu:
@@ -45,4 +60,6 @@ def make_plan(units: int, teacher_units: int, inputs: int) -> Plan:
         capacity = lanes * 4
     workspace = lanes * per_lane + capacity * 64 * (3 * weights + 20)
     refill = 4 if small else 1
-    return Plan(units, teacher_units, inputs, hardware, lanes, capacity, refill, workspace)
+    return Plan(
+        units, teacher_units, inputs, many_teachers, hardware, lanes, capacity, refill, workspace
+    )

@@ -1,6 +1,7 @@
 """The four compiled programs of a sweep, and the queues of starts that they work on."""
 
 import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -13,16 +14,20 @@ from jaxtyping import Array
 from jaxsing.basins import engine
 from jaxsing.basins.plan import Plan
 from jaxsing.dynamics.hitting import Bracket, hitting_time
-from jaxsing.dynamics.problem import Problem, State, begin, judge
+from jaxsing.dynamics.problem import Lesson, Problem, State, begin, judge
 from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.lanes import stored
 from jaxsing.singular.diagnosis import Diagnosis, identify
+
+# The first thread that needs a plan's programs compiles them, and the others wait.
+_compiling: dict[Plan, threading.Lock] = {}
 
 
 class Program(NamedTuple):
     """Works on the first `count` starts of a full queue.
 
-    A queue is a tree of arrays with the starts on the last axis.
+    A queue is a tree of arrays with the starts on the last axis. It comes paired with a queue of
+    lessons if each start has its own teacher, and otherwise with `None`.
     """
 
     compiled: Callable[..., Any]
@@ -38,9 +43,9 @@ class Program(NamedTuple):
 
         return jax.tree.map(pad, queue)
 
-    def __call__(self, shared: Any, queue: Any, count: int) -> Any:
+    def __call__(self, shared: Any, lessons: Lesson | None, queue: Any, count: int) -> Any:
         """Run. The result is a full queue, and stays on the device for the next program."""
-        return self.compiled(shared, queue, np.int64(count))
+        return self.compiled(shared, (lessons, queue), np.int64(count))
 
 
 class Programs(NamedTuple):
@@ -66,7 +71,7 @@ def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) 
     """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
     # Only diffrax needs to know the step limit when it compiles.
     stepping = None if solver is None else (solver, max_steps)
-    with ThreadPoolExecutor() as pool:
+    with _compiling.setdefault(plan, threading.Lock()), ThreadPoolExecutor() as pool:
         jobs = [
             pool.submit(_begin_program, plan, kind),
             pool.submit(_judge_program, plan, kind),
@@ -80,14 +85,18 @@ def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) 
 def _begin_program(plan: Plan, kind: type[Rule]) -> Program:
     problem, state, _ = _examples(plan)
     start = (state.weights, state.rates, state.until)
-    program = _by_block(plan, lambda problem, block: begin(kind, problem, *block))
+    program = _by_block(
+        plan, lambda problem, lesson, block: begin(kind, problem.under(lesson), *block)
+    )
     return _compile(plan, plan.hardware.kernel(program), problem, start, plan.capacity)
 
 
 @functools.cache
 def _judge_program(plan: Plan, kind: type[Rule]) -> Program:
-    def on_block(problem: Problem, state: State) -> tuple[Diagnosis, Array]:
-        return judge(kind, problem, state), hitting_time(state.bracket, problem.target_loss)
+    def on_block(problem: Problem, lesson: Lesson | None, state: State) -> tuple:
+        problem = problem.under(lesson)
+        target = jnp.broadcast_to(problem.target_loss, state.t.shape)
+        return judge(kind, problem, state), hitting_time(state.bracket, target), target
 
     problem, state, _ = _examples(plan)
     program = plan.hardware.kernel(_by_block(plan, on_block))
@@ -96,9 +105,12 @@ def _judge_program(plan: Plan, kind: type[Rule]) -> Program:
 
 @functools.cache
 def _identify_program(plan: Plan) -> Program:
-    def on_block(problem: Problem, block: tuple[State, Diagnosis]) -> Diagnosis:
+    def on_block(
+        problem: Problem, lesson: Lesson | None, block: tuple[State, Diagnosis]
+    ) -> Diagnosis:
         state, verdict = block
-        return identify(state.setting(problem), state.weights, verdict, plan.hardware.kernel)
+        setting = state.setting(problem.under(lesson))
+        return identify(setting, state.weights, verdict, plan.hardware.kernel)
 
     problem, *queue = _examples(plan)
     capacity = max(plan.lanes, plan.capacity // 8)  # Few runs are at rest.
@@ -117,15 +129,20 @@ def _advance_program(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | N
 
 
 def _under_vmap(
-    kind: type[Rule], solver: Any, max_steps: int, shared: tuple, block: State
+    kind: type[Rule],
+    solver: Any,
+    max_steps: int,
+    shared: tuple,
+    lesson: Lesson | None,
+    block: State,
 ) -> State:
     # Imported here because diffrax is slow to load, and the default sweep has no need of it.
     from jaxsing.dynamics.integrate import integrate
 
-    def advance(state: State) -> State:
-        return integrate(kind, shared[0], state, solver, max_steps)[0]
+    def advance(lesson: Lesson | None, state: State) -> State:
+        return integrate(kind, shared[0].under(lesson), state, solver, max_steps)[0]
 
-    return jax.vmap(advance, -1, -1)(block)
+    return jax.vmap(advance, -1, -1)(lesson, block)
 
 
 def _examples(plan: Plan) -> tuple[Problem, State, Diagnosis]:
@@ -146,13 +163,16 @@ def _examples(plan: Plan) -> tuple[Problem, State, Diagnosis]:
 def _compile(
     plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int, *, hot: bool = False
 ) -> Program:
-    queue = jax.tree.map(lambda x: jax.ShapeDtypeStruct((*x.shape[:-1], capacity), x.dtype), lane)
+    problem: Any = _examples(plan)[0]
+    in_lane = (x.update(shape=(*x.shape, 1)) for x in (problem.teacher, problem.outside))
+    lane = (Lesson(*in_lane) if plan.many_teachers else None, lane)
+    queue = jax.tree.map(lambda x: x.update(shape=(*x.shape[:-1], capacity)), lane)
     with plan.hardware.context():
         lowered = jax.jit(function).lower(shared, queue, np.int64(0))
         return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
 
 
-def _by_block(plan: Plan, function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _by_block(plan: Plan, function: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     """Apply `function` to one block of lanes after another."""
 
     def program(shared: Any, queue: Any, count: Array) -> Any:
@@ -161,7 +181,7 @@ def _by_block(plan: Plan, function: Callable[[Any, Any], Any]) -> Callable[..., 
             def cut(leaf: Array) -> Array:
                 return jax.lax.dynamic_slice_in_dim(leaf, first, plan.lanes, -1)
 
-            return stored(function(shared, stored(jax.tree.map(cut, queue))))
+            return stored(function(shared, *stored(jax.tree.map(cut, queue))))
 
         def fill(index: Array, results: Any) -> Any:
             def paste(whole: Array, part: Array) -> Array:

@@ -1,13 +1,19 @@
 """The result of `sweep`."""
 
 import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from jaxsing.basins.attractors import Attractors
+from jaxsing.basins.axes import Axis, batch_axes
+from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_layers
 from jaxsing.singular.labels import Outcome
 
 # The results that are one number for each start, with their types.
@@ -22,9 +28,21 @@ PER_START: dict[str, Any] = {
 }
 
 
+def result_layout(units: int, inputs: int) -> dict[str, tuple[Any, Shape]]:
+    """The type and the shape of each result of one start."""
+    layers = {"final_inner": (np.float64, (units, inputs)), "final_outer": (np.float64, (units,))}
+    return {name: (dtype, ()) for name, dtype in PER_START.items()} | layers
+
+
+def _read(name: str) -> Any:
+    return functools.cached_property(lambda basins: basins.arrays[name][...])
+
+
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Basins:
     """Where each start ended. Results are NumPy arrays with the leading axes of the starts.
+
+    A large result stays in its store, and each of those arrays is read when it is first used.
 
     Attributes:
         t: When each start stopped.
@@ -37,33 +55,61 @@ class Basins:
         steps: The steps that each start took, rejected ones included.
         attractors: The distinct limits, and which are symmetric copies of each other.
         starts: The networks at t = 0.
-        teacher: The network that they learned.
+        teacher: The network that they learned, or a batch that broadcasts against them.
         rate: The rates `(inner, outer)`, which broadcast against the starts.
         settings: The other settings of `sweep`, with the defaults filled in.
+        arrays: The results by their names in a store. Slicing one reads only that part.
+        named_axes: The name and the values of each batch axis, if they were given.
     """
 
-    t: Float[np.ndarray, "*batch"]
-    final: MLP
-    loss: Float[np.ndarray, "*batch"]
-    outcome: Int[np.ndarray, "*batch"]
-    singularity: Int[np.ndarray, "*batch"]
-    attractor: Int[np.ndarray, "*batch"]
-    hitting_time: Float[np.ndarray, "*batch"]
-    steps: Int[np.ndarray, "*batch"]
+    arrays: Mapping[str, Any]
     attractors: Attractors
     starts: MLP
     teacher: MLP
-    rate: tuple[np.ndarray, np.ndarray]
     settings: dict[str, Any]
+    named_axes: dict[str, Any] | None = None
+
+    t, loss, hitting_time, steps = map(_read, ["t", "loss", "hitting_time", "steps"])
+    outcome, singularity, attractor = map(_read, ["outcome", "singularity", "attractor"])
+
+    @functools.cached_property
+    def final(self) -> MLP:
+        """The networks at the end."""
+        return from_layers(self.arrays["final_inner"][...], self.arrays["final_outer"][...])
+
+    @functools.cached_property
+    def rate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rates `(inner, outer)`."""
+        return self.arrays["inner_rate"][...], self.arrays["outer_rate"][...]
+
+    @functools.cached_property
+    def axes(self) -> list[Axis]:
+        """The name and the values of each batch axis."""
+        return batch_axes(self.starts, self.named_axes)
+
+    @property
+    def shape(self) -> Shape:
+        """The batch axes."""
+        return self.starts.batch_shape
+
+    @property
+    def size(self) -> int:
+        """The number of starts."""
+        return math.prod(self.shape)
+
+    def blocks(self, *names: str) -> Iterator[tuple[Block, list[np.ndarray]]]:
+        """These `arrays`, one block after another, so that any size of sweep fits in memory."""
+        chunks = getattr(self.arrays["outcome"], "chunks", None)
+        for block in blocks_of(self.shape, chunks):
+            yield block, [np.asarray(self.arrays[name][block.region]) for name in names]
 
     def counts(self) -> dict[Outcome, int]:
         """How many starts had each outcome that occurred."""
-        counts = {outcome: np.count_nonzero(self.outcome == outcome) for outcome in Outcome}
-        return {outcome: int(count) for outcome, count in counts.items() if count}
+        return {outcome: int(count) for outcome in Outcome if (count := self._counts[outcome])}
 
     def shares(self) -> dict[Outcome, float]:
         """The share of the starts that had each outcome that occurred."""
-        return {outcome: count / self.outcome.size for outcome, count in self.counts().items()}
+        return {outcome: count / self.size for outcome, count in self.counts().items()}
 
     def plot(self, **options: Any) -> Any:
         """Draw the attractors beside the hitting times, and return the matplotlib figure.
@@ -74,8 +120,13 @@ class Basins:
 
         return basins_figure(self, **options)
 
+    @functools.cached_property
+    def _counts(self) -> Int[np.ndarray, " outcomes"]:
+        parts = (outcome.ravel() for _, (outcome,) in self.blocks("outcome"))
+        return np.sum([np.bincount(part, minlength=len(Outcome)) for part in parts], axis=0)
+
     def __repr__(self) -> str:
         shares = ", ".join(
             f"{share:.1%} {outcome.name}" for outcome, share in self.shares().items()
         )
-        return f"Basins(shape {self.outcome.shape}: {shares}; {len(self.attractors)} attractors)"
+        return f"Basins(shape {self.shape}: {shares}; {len(self.attractors)} attractors)"

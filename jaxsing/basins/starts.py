@@ -1,16 +1,24 @@
-"""Families of starting students."""
+"""Families of starting students. A large one is `Deferred`, so that it takes no memory."""
 
+import hashlib
+import itertools
 import math
-from typing import Any
+import threading
+from typing import Any, cast
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxsing.basins.blocks import Index
+from jaxsing.basins.deferred import Deferred
 from jaxsing.landscape.exact import check_network
 from jaxsing.network.checks import bounded, scalar, whole_number
-from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import flatten, weight_names
+from jaxsing.network.order import host_rows, weight_names
+
+MOST_STARTS = 10**12
+_MOST_MADE_AT_ONCE = 2**20
+_WEIGHTS_IN_PAGE = 2**17
 
 
 def grid(student: MLP, /, **values: Any) -> MLP:
@@ -23,7 +31,7 @@ def grid(student: MLP, /, **values: Any) -> MLP:
     >>> js.grid(js.guo.table_1_start(), w1=[-1, 0, 1], J2_1=[0.1, 0.2]).batch_shape
     (3, 2)
     """
-    base, names = _one_vector("student", student), weight_names(student)
+    base, names = _one_student("student", student), weight_names(student)
     if not values:
         raise ValueError("grid needs a weight to vary, as in grid(student, w1=[-1, 0, 1])")
     for name in values:
@@ -32,12 +40,17 @@ def grid(student: MLP, /, **values: Any) -> MLP:
                 f"the student has no weight {name!r}: its weights are w1 to w{student.units}, "
                 f"and J1_1 to {names[-2]}"
             )
-    axes = [_axis(name, axis) for name, axis in values.items()]
-    vectors = _allocate(tuple(map(len, axes)), len(base))
-    vectors[...] = base
-    for name, axis in zip(values, np.ix_(*axes), strict=True):
-        vectors[..., names.index(name)] = axis
-    return _networks(vectors, student.units)
+    axes = {name: _axis(name, axis) for name, axis in values.items()}
+
+    def rows_at(index: Index) -> np.ndarray:
+        vectors = np.tile(base.ravel(), (*np.broadcast_shapes(*map(np.shape, index)), 1))
+        for (name, axis), positions in zip(axes.items(), index, strict=True):
+            vectors[..., names.index(name)] = axis[positions]
+        return vectors.reshape(vectors.shape[:-1] + base.shape)
+
+    recipe = f"grid of {', '.join(axes)}, {digest(base, *axes.values())}"
+    shape, named = tuple(map(len, axes.values())), dict(enumerate(axes.items()))
+    return _batch(Deferred(shape, student.units, student.inputs, rows_at, recipe, named))
 
 
 def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
@@ -46,15 +59,18 @@ def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
     The three students themselves are at (a, b) = (0, 0), (1, 0) and (0, 1).
     """
     corners = {"origin": origin, "first": first, "second": second}
-    base, *others = (_one_vector(name, network) for name, network in corners.items())
+    base, *others = (_one_student(name, network) for name, network in corners.items())
     if len({network.inner.shape for network in corners.values()}) > 1:
         shapes = ", ".join(str(network.inner.shape) for network in corners.values())
         raise ValueError(f"origin, first and second must have one shape, got {shapes}")
     a, b = _axis("a", a), _axis("b", b)
-    vectors = _allocate((len(a), len(b)), len(base))
-    vectors[...] = (base + a[:, None] * (others[0] - base))[:, None]
-    vectors += b[:, None] * (others[1] - base)
-    return _networks(vectors, origin.units)
+
+    def rows_at(index: Index) -> np.ndarray:
+        across, up = a[index[0]][..., None, None], b[index[1]][..., None, None]
+        return base + across * (others[0] - base) + up * (others[1] - base)
+
+    recipe = f"plane, {digest(base, *others, a, b)}"
+    return _batch(Deferred((len(a), len(b)), origin.units, origin.inputs, rows_at, recipe))
 
 
 def random_starts(
@@ -72,23 +88,69 @@ def random_starts(
     """
     if distribution not in ("uniform", "normal"):
         raise ValueError(f"distribution must be 'uniform' or 'normal', got {distribution!r}")
-    generator = np.random.default_rng(whole_number("seed", seed, at_least=0))
-    size = whole_number("units", units) * (whole_number("inputs", inputs) + 1)
+    seed, count = whole_number("seed", seed, at_least=0), whole_number("count", count)
+    units, inputs = whole_number("units", units), whole_number("inputs", inputs)
     spread = float(scalar("scale", scale, at_least=0))
-    vectors = _allocate((whole_number("count", count),), size)
-    if distribution == "normal":
-        generator.standard_normal(out=vectors)
-    else:
-        generator.random(out=vectors)
-        vectors *= 2
-        vectors -= 1
-    vectors *= spread
-    return _networks(vectors, units)
+    stream = _Stream(seed, distribution, count, units * (inputs + 1))
+
+    def rows_at(index: Index) -> np.ndarray:
+        vectors = stream.take(np.ravel(index[0]))
+        return spread * vectors.reshape(*np.shape(index[0]), units, inputs + 1)
+
+    recipe = f"random, {distribution} with scale {spread!r} and seed {seed}"
+    return _batch(Deferred((count,), units, inputs, rows_at, recipe))
 
 
-def _one_vector(name: str, network: MLP) -> Float[np.ndarray, " p"]:
+def digest(*arrays: Any) -> str:
+    """A short text that differs if the arrays do."""
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(repr(np.shape(array)).encode())
+        state.update(np.ascontiguousarray(array, "<f8").data)
+    return f"sha256 {state.hexdigest()[:16]}"
+
+
+class _Stream:
+    """One generator's vectors. It remembers its state at each page, so it can go back to any."""
+
+    def __init__(self, seed: int, distribution: str, count: int, size: int) -> None:
+        self._generator, self._normal = np.random.default_rng(seed), distribution == "normal"
+        self._page = (min(count, max(1, _WEIGHTS_IN_PAGE // size)), size)
+        self._states, self._lock = [self._generator.bit_generator.state], threading.Lock()
+
+    def take(self, positions: np.ndarray) -> Float[np.ndarray, "positions p"]:
+        vectors, order = np.empty((len(positions), self._page[1])), positions.argsort(kind="stable")
+        pages, within = np.divmod(positions[order], self._page[0])
+        edges = np.flatnonzero(np.diff(pages, prepend=-1, append=-1))
+        with self._lock:
+            for first, last in itertools.pairwise(edges):
+                for page in range(min(pages[first], len(self._states) - 1), pages[first] + 1):
+                    drawn = self._draw(page)
+                vectors[order[first:last]] = drawn[within[first:last]]
+        return vectors
+
+    def _draw(self, page: int) -> Float[np.ndarray, "page p"]:
+        generator = self._generator
+        generator.bit_generator.state = self._states[page]
+        if self._normal:
+            drawn = generator.standard_normal(self._page)
+        else:
+            drawn = 2 * generator.random(self._page) - 1
+        if page + 1 == len(self._states):
+            self._states.append(generator.bit_generator.state)
+        return drawn
+
+
+def _batch(starts: Deferred) -> MLP:
+    count = math.prod(starts.batch_shape)
+    if count > MOST_STARTS:
+        raise ValueError(f"{count:,} starts are too many; the limit is {MOST_STARTS:,}")
+    return starts[...] if count <= _MOST_MADE_AT_ONCE else cast(MLP, starts)
+
+
+def _one_student(name: str, network: MLP) -> Float[np.ndarray, "k n+1"]:
     check_network(name, network, single=True)
-    return np.asarray(flatten(network))
+    return host_rows(network)
 
 
 def _axis(name: str, values: Any) -> Float[np.ndarray, " values"]:
@@ -96,15 +158,3 @@ def _axis(name: str, values: Any) -> Float[np.ndarray, " values"]:
     if axis.ndim != 1 or not len(axis):
         raise ValueError(f"{name} must be a list of one or more values, got shape {axis.shape}")
     return axis
-
-
-def _allocate(shape: tuple[int, ...], size: int) -> Float[np.ndarray, "*batch p"]:
-    # An MLP copies its arrays, so for a moment there are up to three of each weight.
-    count = math.prod(shape)
-    require_memory(f"{count:,} starts", 3 * 8 * count * size)
-    return np.empty((*shape, size))
-
-
-def _networks(vectors: Float[np.ndarray, "*batch p"], units: int) -> MLP:
-    rows = vectors.reshape(*vectors.shape[:-1], units, -1)
-    return MLP(rows[..., :-1], rows[..., -1])

@@ -2,30 +2,32 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxsing.basins.attractors import Census, Sightings, sight
-from jaxsing.basins.fates import find_fates
-from jaxsing.basins.plan import make_plan
-from jaxsing.basins.programs import compile_programs
-from jaxsing.basins.result import PER_START, Basins
+from jaxsing.basins.attractors import Census
+from jaxsing.basins.axes import batch_axes
+from jaxsing.basins.batch import Job, survey
+from jaxsing.basins.blocks import Shape, block_shape, blocks_of
+from jaxsing.basins.deferred import Deferred, broadcast
+from jaxsing.basins.dispatch import Inputs, compute, local_workers
+from jaxsing.basins.result import Basins, result_layout
+from jaxsing.basins.starts import MOST_STARTS
 from jaxsing.dynamics.problem import (
     checked_rates,
     checked_rule,
     checked_settings,
     checked_time,
-    make_problem,
     rule_settings,
 )
 from jaxsing.landscape.exact import check_networks
-from jaxsing.landscape.hardware import in_threads
+from jaxsing.landscape.hardware import all_hardware
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows, to_rows
+from jaxsing.network.order import host_rows
 
 
 def sweep(
@@ -40,16 +42,18 @@ def sweep(
     solver: Any = None,
     target_loss: Any = None,
     max_steps: int = 20_000,
+    axes: dict[str, Any] | None = None,
+    executor: Executor | None = None,
     progress: Callable[[int], Any] | None = None,
 ) -> Basins:
     """Integrate the averaged learning from many starts, and say where each one ends.
 
-    It uses every core, or the GPU if JAX has one.
+    It uses every core, or every GPU if JAX has any.
 
     Args:
         students: The starts, as one `MLP` with leading axes. See `grid`, `plane` and
             `random_starts`.
-        teacher: The network that they learn.
+        teacher: The network that they learn, or a batch of them that broadcasts against the starts.
         t_end: When to stop. With `None`, each start runs until its fate is known.
         rule: `"gradient"`, `"natural"` or `"bpwa"`. See `flow`.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights. An array
@@ -60,6 +64,8 @@ def sweep(
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
             teacher's mean square.
         max_steps: A start that needs more is `UNDECIDED`.
+        axes: The name and the values of each batch axis. Those of a `grid` are found without it.
+        executor: Any `concurrent.futures.Executor`, such as a Dask client's, to do the work.
         progress: Called with the number of starts in each batch that finishes.
 
     >>> import jaxsing as js
@@ -67,104 +73,95 @@ def sweep(
     >>> [js.Outcome(code).name for code in basins.outcome]
     ['PLATEAU', 'MOVING']
     """
-    check_networks(students, teacher, "students")
-    if is_traced((students, teacher, t_end, rate, damping, tol, target_loss)):
+    known = () if isinstance(students, Deferred) else students
+    if is_traced((known, teacher, t_end, rate, damping, tol, target_loss)):
         raise TypeError("sweep cannot run under jit, vmap or grad; use flow there")
-    t_end = None if t_end is None else float(checked_time("t_end", t_end))
-    max_steps = whole_number("max_steps", max_steps)
-    kind, settings = checked_rule(rule), checked_settings(rule, tol, target_loss, damping)
+    check_networks(students, teacher, "students", many_teachers=True)
+    kind = checked_rule(rule)
     rates = [np.asarray(part) for part in checked_rates(rule, rate)]
-    shape = _result_shape(students, rates)
-    count, k, n = math.prod(shape), students.units, students.inputs
-
-    solver_name = "Rodas5P" if solver is None else type(solver).__name__
-    if solver is not None:
-        # Imported here because diffrax is slow to load, and the default has no need of it.
-        from jaxsing.dynamics.integrate import checked_solver
-
-        solver = checked_solver(solver)
-    plan = make_plan(k, teacher.units, n)
-    # Cores share even a small sweep. A GPU would only take its parts in turn.
-    least_share = plan.lanes if plan.hardware.on_cpu else plan.capacity
-    workers = min(plan.hardware.workers, math.ceil(count / least_share))
-    per_start = 8 * k * (n + 1) + sum(np.dtype(dtype).itemsize for dtype in PER_START.values())
-    require_memory(f"a sweep of {count:,} starts", count * per_start + workers * plan.workspace)
-
-    compiled = compile_programs(plan, kind, solver, max_steps)
-    problem = jax.device_get(_make_problem(teacher, *settings))
-    policy = (t_end, max_steps, kind.slow_time(float(problem.damping)))
-    starts = jax.tree.map(
-        lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(students.batch_shape) :]),
-        students,
+    shape, teachers = _result_shape(students, teacher, rates), host_rows(teacher)
+    inputs = Inputs(broadcast(students, shape), (rates[0], rates[1]), teachers)
+    named_axes = None if axes is None else dict(batch_axes(inputs.starts, axes))
+    executor = _checked_executor(executor)
+    job = Job(
+        units=students.units,
+        teacher=teachers[(0,) * len(teacher.batch_shape)],
+        many_teachers=math.prod(teacher.batch_shape) > 1,
+        kind=kind,
+        settings=checked_settings(rule, tol, target_loss, damping),
+        solver=_checked_solver(solver),
+        t_end=None if t_end is None else float(checked_time("t_end", t_end)),
+        max_steps=whole_number("max_steps", max_steps),
+        hardware=all_hardware() if executor is None else None,
     )
-    final = np.empty((count, k, n + 1))
-    results = {name: np.empty(count, dtype) for name, dtype in PER_START.items()}
-    size = min(plan.capacity, math.ceil(count / workers))
+    surveyed = survey(job) if executor is None else executor.submit(survey, job).result()
+    problem, plan = surveyed
+    settings = {
+        "t_end": job.t_end,
+        **rule_settings(rule, problem),
+        "tol": float(problem.tol),
+        "solver": "Rodas5P" if solver is None else type(solver).__name__,
+        "target_loss": None if np.isnan(problem.target_loss) else float(problem.target_loss),
+        "max_steps": job.max_steps,
+    }
 
-    def run_batch(first: int) -> tuple[slice, Sightings]:
-        batch = slice(first, min(first + size, count))
-        inner, outer, *rate_pair = (
-            _rows(np.asarray(array), shape, batch)
-            for array in (starts.inner, starts.outer, *(np.broadcast_to(r, shape) for r in rates))
-        )
-        rows = np.concatenate([inner, outer[..., None]], -1, dtype=float)
-        with plan.hardware.context():
-            state, verdict, hitting_time = find_fates(
-                compiled, problem, np.moveaxis(rows, 0, -1), np.stack(rate_pair), *policy
-            )
-        final[batch] = np.moveaxis(np.asarray(state.weights), -1, 0)
-        found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
-        for name in results.keys() - {"attractor"}:
-            results[name][batch] = found[name]
-        return batch, sight(verdict)
-
-    census, numbers = Census(k, n), results["attractor"]
-    for batch, seen in in_threads(run_batch, iter(range(0, count, size)), workers):
-        numbers[batch] = census.add(batch.start, seen)
-        if progress is not None:
-            progress(batch.stop - batch.start)
+    count, layout = math.prod(shape), result_layout(students.units, students.inputs)
+    size = count * sum(np.dtype(dtype).itemsize * math.prod(own) for dtype, own in layout.values())
+    working = plan.workspace * (local_workers(job, plan, count) if executor is None else 0)
+    require_memory(f"a sweep of {count:,} starts", size + working)
+    results = {name: np.empty((count, *own), dtype) for name, (dtype, own) in layout.items()}
+    blocks, census = blocks_of(shape, block_shape(shape, plan.block)), Census()
+    for block, _, found, seen in compute(job, surveyed, inputs, blocks, executor, progress or int):
+        for name, values in {**found, "attractor": census.add(seen)}.items():
+            results[name][block.first : block.first + block.size] = values
     attractors, renumbering = census.close()
-    for first in range(0, count, size):
-        numbers[first : first + size] = renumbering[numbers[first : first + size]]
-
-    return Basins(
-        starts=starts,
-        teacher=teacher,
-        rate=(rates[0], rates[1]),
-        settings={
-            "t_end": t_end,
-            **rule_settings(rule, problem),
-            "tol": float(problem.tol),
-            "solver": solver_name,
-            "target_loss": float(problem.target_loss),
-            "max_steps": max_steps,
-        },
-        final=from_rows(final.reshape(*shape, k, n + 1)),
-        attractors=attractors,
-        **{name: array.reshape(shape) for name, array in results.items()},
-    )
+    arrays = {name: array.reshape(shape + array.shape[1:]) for name, array in results.items()}
+    for block in blocks_of(shape):
+        arrays["attractor"][block.region] = renumbering[arrays["attractor"][block.region]]
+    arrays |= {"inner_rate": rates[0], "outer_rate": rates[1]}
+    return Basins(arrays, attractors, inputs.starts, teacher, settings, named_axes)
 
 
-@jax.jit
-def _make_problem(teacher: MLP, *settings: Any) -> Any:
-    return make_problem(to_rows(teacher), *settings)
-
-
-def _result_shape(students: MLP, rates: list[np.ndarray]) -> tuple[int, ...]:
-    rate_shape = np.broadcast_shapes(*(part.shape for part in rates))
-    try:
-        shape = np.broadcast_shapes(students.batch_shape, rate_shape)
-    except ValueError:
-        raise ValueError(
-            f"rate has shape {rate_shape}, which does not broadcast against the starts' "
-            f"{students.batch_shape}; a tuple (inner, outer) gives each layer its own rate"
-        ) from None
+def _result_shape(students: MLP, teacher: MLP, rates: list[np.ndarray]) -> Shape:
+    shape = students.batch_shape
+    others = {
+        "teacher": (teacher.batch_shape, "teacher[:, None] gives each teacher all of the starts"),
+        "rate": (
+            np.broadcast_shapes(*(part.shape for part in rates)),
+            "a tuple (inner, outer) gives each layer its own rate",
+        ),
+    }
     if 0 in shape:
-        name = "students" if 0 in students.batch_shape else "rate"
-        raise ValueError(f"{name} is empty: the batch has shape {shape}")
+        raise ValueError(f"students is empty: the batch has shape {shape}")
+    for name, (other, hint) in others.items():
+        if 0 in other:
+            raise ValueError(f"{name} is empty: the batch has shape {other}")
+        try:
+            shape = np.broadcast_shapes(shape, other)
+        except ValueError:
+            raise ValueError(
+                f"{name} has shape {other}, which does not broadcast against the starts' "
+                f"{shape}; {hint}"
+            ) from None
+    if math.prod(shape) > MOST_STARTS:
+        raise ValueError(f"{math.prod(shape):,} starts are too many; the limit is {MOST_STARTS:,}")
     return shape
 
 
-def _rows(array: np.ndarray, shape: tuple[int, ...], batch: slice) -> np.ndarray:
-    """Part of `array` with its batch axes flattened, without copying the rest."""
-    return array[None][np.unravel_index(np.arange(batch.start, batch.stop), (1, *shape))]
+def _checked_solver(solver: Any) -> Any:
+    if solver is None:
+        return None
+    # Imported here because diffrax is slow to load, and the default has no need of it.
+    from jaxsing.dynamics.integrate import checked_solver
+
+    return checked_solver(solver)
+
+
+def _checked_executor(executor: Any) -> Executor | None:
+    if hasattr(executor, "get_executor"):  # A Dask client.
+        return executor.get_executor(pure=False)
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}"
+        )
+    return executor

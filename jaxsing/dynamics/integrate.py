@@ -66,7 +66,7 @@ def integrate(
         saveat=diffrax.SaveAt(subs=saves, solver_state=True),
         stepsize_controller=diffrax.PIDController(
             rtol=jax.lax.stop_gradient(problem.tol),
-            atol=jax.lax.stop_gradient(problem.absolute_tol),
+            atol=jax.lax.stop_gradient(problem.absolute_tol(0)[0, 0]),
             dtmin=SHORTEST_STEP,
             force_dtmin=False,
         ),

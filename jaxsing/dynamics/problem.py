@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -24,25 +25,39 @@ _SHORTEST_AGE = 10.0  # In units of 1/rate. Otherwise every run would be at rest
 _TRANSIENT = 1e-2  # Motion that dies out within this share of t is integration error.
 
 
+class Lesson(NamedTuple):
+    """A teacher for each lane, in place of the one that all would share."""
+
+    teacher: Float[Array, "m n+1 *lanes"]
+    outside: Float[Array, "n n *lanes"]
+
+
 class Problem(NamedTuple):
     """What all starts share. These are run-time values, so changing them compiles nothing."""
 
     teacher: Float[Array, "m n+1"]
     outside: Float[Array, "n n"]
     tol: Float[Array, ""]
-    target_loss: Float[Array, ""]
+    target_loss: Float[Array, ""]  # Under a `Lesson`, NaN stands for each teacher's default.
     damping: Float[Array, ""]
+
+    def under(self, lesson: Lesson | None) -> "Problem":
+        """The problem in each lane. With a lesson, its teachers and targets have lane axes."""
+        if lesson is None:
+            return self
+        default = _default_target(lesson.teacher)
+        target_loss = stored(jnp.where(jnp.isnan(self.target_loss), default, self.target_loss))
+        return self._replace(**lesson._asdict(), target_loss=target_loss)
 
     def surface(self, lane_axes: int) -> Surface:
         """The loss surface, for students with this many lane axes."""
-        return stored(Surface(shared(self.teacher, lane_axes)))
+        return stored(Surface(_in_lanes(self.teacher, lane_axes)))
 
-    @property
-    def absolute_tol(self) -> Float[Array, ""]:
+    def absolute_tol(self, lane_axes: int) -> Float[Array, "1 1 *lanes"]:
         """`tol`, made smaller for a teacher whose weights are all small."""
-        inner, outer = jnp.abs(self.teacher[:, :-1]).max(), jnp.abs(self.teacher[:, -1]).max()
-        scale = jnp.minimum(inner, outer)
-        return self.tol * jnp.where((scale > 0) & (scale < 1), scale, 1.0)
+        size = jnp.abs(_in_lanes(self.teacher, lane_axes))
+        scale = jnp.minimum(size[:, :-1].max((0, 1)), size[:, -1].max(0))
+        return stored(self.tol * jnp.where((scale > 0) & (scale < 1), scale, 1.0))[None, None]
 
 
 class State(NamedTuple):
@@ -67,7 +82,7 @@ class State(NamedTuple):
         """The problem that this run's state is to be judged in."""
         lane_axes = self.t.ndim
         trained = rate_of_each_weight(self.rates, self.weights) > 0
-        outside = shared(problem.outside, lane_axes)
+        outside = _in_lanes(problem.outside, lane_axes)
         return Setting(problem.surface(lane_axes), trained, self.ties, outside)
 
 
@@ -76,8 +91,9 @@ def make_problem(
 ) -> Problem:
     """Complete the checked settings."""
     if target_loss is None:
-        target_loss = _DEFAULT_TARGET * Surface(teacher).mean_square
-    return Problem(teacher, outside_teacher(teacher), tol, target_loss, damping)
+        target_loss = _default_target(teacher)
+    outside = outside_teacher(jax.lax.stop_gradient(teacher))
+    return Problem(teacher, outside, tol, target_loss, damping)
 
 
 def begin(
@@ -171,3 +187,11 @@ def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Arra
     if rule == "bpwa" and not is_traced(pair) and (np.asarray(inner) != np.asarray(outer)).any():
         raise ValueError("rule='bpwa' takes one rate, because it solves for the output weights")
     return inner, inner if rule == "bpwa" else outer
+
+
+def _default_target(teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
+    return _DEFAULT_TARGET * Surface(teacher).mean_square
+
+
+def _in_lanes(matrix: Array, lane_axes: int) -> Array:
+    return shared(matrix, lane_axes + 2 - matrix.ndim)

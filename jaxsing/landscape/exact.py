@@ -84,10 +84,12 @@ def check_network(name: str, network: MLP, *, single: bool) -> None:
         raise ValueError(f"{name} must be one network, got a batch of shape {network.batch_shape}")
 
 
-def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:
+def check_networks(
+    student: MLP, teacher: MLP, name: str = "student", *, many_teachers: bool = False
+) -> None:
     """Refuse a student, or a batch of them, and a teacher that do not go together."""
     check_network(name, student, single=False)
-    check_network("teacher", teacher, single=True)
+    check_network("teacher", teacher, single=not many_teachers)
     if student.inputs != teacher.inputs:
         raise ValueError(
             f"{name} and teacher must have the same number of inputs, "

@@ -4,8 +4,8 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -63,6 +63,14 @@ def find_hardware() -> Hardware:
     return Hardware(device, _is_cpu(device))
 
 
+def all_hardware() -> list[Hardware]:
+    """Every local device of the default kind, or the one that `jax.default_device` has chosen."""
+    default = find_hardware()
+    if jax.default_device.value is not None:
+        return [default]
+    return [default._replace(device=device) for device in jax.local_devices()]
+
+
 @functools.cache
 def host() -> Hardware | None:
     """The CPU, unless JAX was told not to use it."""
@@ -77,21 +85,37 @@ def in_threads(
     items: Iterator[Item],
     workers: int,
     cancel: Callable[[], Any] = lambda: None,
-) -> Iterator[T]:
+) -> Generator[T]:
     """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick.
 
     `cancel` is called at the end, to tell any long task that is still running to stop.
     """
     pool = ThreadPoolExecutor(workers)
     try:
-        running = {pool.submit(task, item) for item in itertools.islice(items, 2 * workers)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            running |= {pool.submit(task, item) for item in itertools.islice(items, len(done))}
-            yield from (future.result() for future in done)
+        yield from as_finished(pool, task, items, lambda: 2 * workers)
     finally:
         cancel()
         pool.shutdown(cancel_futures=True)
+
+
+def as_finished(
+    executor: Executor, task: Callable[[Item], T], items: Iterator[Item], most: Callable[[], int]
+) -> Generator[T]:
+    """Results as they come, with at `most()` tasks submitted and unfinished."""
+    running: set[Future] = set()
+    done: set[Future] = set()
+    try:
+        while True:
+            for item in itertools.islice(items, max(0, most() - len(running))):
+                running.add(executor.submit(task, item))
+            while done:
+                yield done.pop().result()
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+    finally:
+        for future in running:
+            future.cancel()
 
 
 def _is_cpu(device: Any) -> bool:

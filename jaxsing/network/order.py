@@ -1,9 +1,10 @@
 """The order of a network's weights: the paper's J1, w1, J2, w2, ..."""
 
+import functools
 import math
 from typing import Any
 
-import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -73,8 +74,14 @@ def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
 
 def from_rows(rows: Any) -> MLP:
     """The inverse of `to_rows`. NumPy rows are viewed, and not copied."""
-    return eqx.tree_at(
-        lambda network: (network.inner, network.outer),
-        MLP([[0.0]], [0.0]),
-        (rows[..., :-1], rows[..., -1]),
-    )
+    return from_layers(rows[..., :-1], rows[..., -1])
+
+
+def from_layers(inner: Any, outer: Any) -> MLP:
+    """An erf network on these very arrays, with no check and no copy."""
+    return jax.tree.unflatten(_erf_structure(), [inner, outer])
+
+
+@functools.cache
+def _erf_structure() -> Any:
+    return jax.tree.structure(MLP([[0.0]], [0.0]))

@@ -29,7 +29,7 @@ def basins_figure(
         marks: Students to mark and name, if they lie on the map.
     """
     figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
-    found = batch_axes(basins.starts, axes)
+    found = basins.axes if axes is None else batch_axes(basins.starts, axes)
     if len(found) == 2 and all(_is_scale(axis) for axis in found):
         handles = attractor_map(basins, found, left)
         handles += hitting_time_map(basins, found, right)

@@ -1,8 +1,7 @@
 """Newton steps that also say whether the curvature is positive beyond rounding."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -48,16 +47,18 @@ def no_limit(start: Weights) -> Limit:
     return Limit(jnp.zeros(lanes, bool), start, start[:, :-1], jnp.zeros(lanes))
 
 
-def outside_teacher(teacher: Float[Array, "m n+1"]) -> Float[Array, "n n"]:
+def outside_teacher(teacher: Any) -> Float[Array, "*batch n n"]:
     """The projector onto the inputs that the teacher ignores, or zero if there are under two.
 
     Rotating those inputs changes no loss, so a minimum that uses them is a continuum.
+    `teacher` has the shape `(*batch, m, n+1)`, in JAX or in NumPy.
     """
-    inner = jax.lax.stop_gradient(jnp.where(teacher[:, -1:] == 0, 0.0, teacher[:, :-1]))
-    _, singular_values, basis = jnp.linalg.svd(inner, full_matrices=False)
-    used = singular_values > 1e-12 * singular_values[0]
-    n = inner.shape[1]
-    return jnp.where(n - used.sum() > 1, jnp.eye(n) - basis.T @ (used[:, None] * basis), 0.0)
+    xp, n = teacher.__array_namespace__(), teacher.shape[-1] - 1
+    inner = xp.where(teacher[..., -1:] == 0, 0.0, teacher[..., :-1])
+    _, singular_values, basis = xp.linalg.svd(inner, full_matrices=False)
+    used = (singular_values > 1e-12 * singular_values[..., :1])[..., None]
+    outside = xp.broadcast_to(xp.eye(n), (*inner.shape[:-2], n, n)) - basis.mT @ (used * basis)
+    return xp.where(n - used.sum(-2, keepdims=True) > 1, outside, 0.0)
 
 
 def natural_scale(surface: Surface, weights: Weights) -> Weights:

@@ -53,7 +53,7 @@ def test_random_starts_follow_their_law_and_their_seed(distribution, law):
         (lambda: js.plane(BASE, BASE, js.MLP([[1, 2]], [1]), [0], [0]), "one shape"),
         (lambda: js.random_starts(0, 2, 2), "count must be at least 1"),
         (lambda: js.random_starts(1, 2, 2, distribution="cauchy"), "distribution must be"),
-        (lambda: js.random_starts(10**13, 2, 2), "would need .* GB"),
+        (lambda: js.random_starts(10**13, 2, 2), "too many; the limit is"),
     ],
 )
 def test_bad_arguments_are_named(make, message):

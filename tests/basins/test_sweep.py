@@ -116,6 +116,23 @@ def test_new_values_compile_nothing(teacher, caplog):
     assert "Compiling" in caplog.text
 
 
+@pytest.mark.parametrize("t_end", [300, None])
+def test_each_teacher_of_a_batch_teaches_as_it_would_alone(teacher, t_end):
+    teachers = network(np.stack([rows(teacher), 0.1 * rows(teacher), rows(teacher)]))
+    starts = js.random_starts(150, 2, 2)
+    together = js.sweep(starts, teachers[:, None], t_end, tol=1e-8)
+    assert (together.shape, together.settings["target_loss"]) == ((3, 150), None)
+    for index in range(3):
+        alone = js.sweep(starts, teachers[index], t_end, tol=1e-8)
+        np.testing.assert_array_equal(together.outcome[index], alone.outcome)
+        np.testing.assert_allclose(together.hitting_time[index], alone.hitting_time, rtol=1e-4)
+        own = np.flatnonzero(together.attractors.teacher == index)
+        np.testing.assert_allclose(together.attractors.loss[own], alone.attractors.loss, rtol=1e-5)
+        np.testing.assert_array_equal(
+            together.attractor[index], np.append(own, -1)[alone.attractor]
+        )
+
+
 def test_progress_counts_every_start(teacher):
     counts = []
     js.sweep(js.random_starts(9001, 2, 2), teacher, 1, progress=counts.append)

@@ -1,0 +1,142 @@
+"""What a worker does: take one batch of starts to its results, on a device of its own machine."""
+
+import collections
+import contextlib
+import multiprocessing
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+import jaxsing
+from jaxsing.basins.attractors import Sightings, sight
+from jaxsing.basins.fates import find_fates
+from jaxsing.basins.plan import Plan, make_plan
+from jaxsing.basins.programs import compile_programs
+from jaxsing.basins.result import PER_START
+from jaxsing.dynamics.problem import Lesson, Problem, make_problem
+from jaxsing.dynamics.rules import Rule
+from jaxsing.landscape.hardware import Hardware, all_hardware
+from jaxsing.singular.newton import outside_teacher
+
+_batches_on: collections.Counter[Hardware] = collections.Counter()
+_choosing = threading.Lock()
+_make_problem = jax.jit(make_problem)
+
+
+class Job(NamedTuple):
+    """What all batches of a sweep share."""
+
+    units: int
+    teacher: Float[np.ndarray, "m n+1"]  # With `many_teachers`, just the first.
+    many_teachers: bool
+    kind: type[Rule]
+    settings: tuple[Any, Any, Any]  # From `checked_settings`.
+    solver: Any
+    t_end: float | None
+    max_steps: int
+    hardware: list[Hardware] | None  # With `None`, each worker uses all that it has.
+    version: str = jaxsing.__version__
+
+    def plan(self, hardware: Hardware) -> Plan:
+        """Its layout on this device."""
+        m, width = self.teacher.shape
+        return make_plan(self.units, m, width - 1, self.many_teachers, hardware)
+
+
+class Survey(NamedTuple):
+    """A worker's answer to a job: the problem with its defaults, and the sizes that suit it."""
+
+    problem: Problem
+    plan: Plan  # With no device in it, because a device cannot be sent.
+
+
+class Batch(NamedTuple):
+    """Some consecutive starts."""
+
+    first: int  # In the flattened batch of the sweep.
+    weights: Float[np.ndarray, "starts k n+1"]
+    rates: Float[np.ndarray, "2 starts"]
+    teacher_number: Int[np.ndarray, " starts"]
+    teachers: Float[np.ndarray, "starts m n+1"] | None
+
+
+class Finished(NamedTuple):
+    """The results of a batch, with the starts first. `seen` stands for the attractors."""
+
+    first: int
+    results: dict[str, np.ndarray]
+    seen: Sightings
+    worker: tuple[str, int, int]
+
+
+def survey(job: Job) -> Survey:
+    """Complete the problem here, so that it is the same as if the sweep had begun here."""
+    with _least_busy(job) as hardware:
+        problem, plan = (
+            jax.device_get(_make_problem(job.teacher, *job.settings)),
+            job.plan(hardware),
+        )
+    if job.many_teachers and job.settings[1] is None:
+        problem = problem._replace(target_loss=np.float64(np.nan))
+    return Survey(problem, plan._replace(hardware=hardware._replace(device=None)))
+
+
+def run_batch(job: Job, problem: Problem, batch: Batch) -> Finished:
+    """Take the starts to their ends."""
+    lessons = None
+    if batch.teachers is not None:
+        _, first, which = np.unique(batch.teacher_number, return_index=True, return_inverse=True)
+        outside = np.asarray(outside_teacher(batch.teachers[first]))[which]
+        lessons = Lesson(*(_starts_last(array) for array in (batch.teachers, outside)))
+    policy = (job.t_end, job.max_steps, job.kind.slow_time(float(problem.damping)))
+    with _least_busy(job) as hardware:
+        programs = compile_programs(job.plan(hardware), job.kind, job.solver, job.max_steps)
+        state, verdict, hitting_time, _ = find_fates(
+            programs, problem, lessons, _starts_last(batch.weights), batch.rates, *policy
+        )
+    found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
+    results = {
+        name: found[name].astype(PER_START[name]) for name in PER_START.keys() - {"attractor"}
+    }
+    final = np.moveaxis(np.asarray(state.weights), -1, 0)
+    results |= {"final_inner": final[..., :-1], "final_outer": final[..., -1]}
+    worker = (socket.gethostname(), os.getpid(), threading.get_ident())
+    return Finished(batch.first, results, sight(verdict, batch.first, batch.teacher_number), worker)
+
+
+def _starts_last(array: np.ndarray) -> Any:
+    return np.moveaxis(array, 0, -1)
+
+
+@contextlib.contextmanager
+def _least_busy(job: Job) -> Iterator[Hardware]:
+    if job.hardware is None:
+        _check_worker(job)
+    choices = job.hardware or all_hardware()
+    with _choosing:
+        hardware = min(choices, key=_batches_on.__getitem__)
+        _batches_on[hardware] += 1
+    try:
+        with hardware.context():
+            yield hardware
+    finally:
+        with _choosing:
+            _batches_on[hardware] -= 1
+
+
+def _check_worker(job: Job) -> None:
+    if job.version != jaxsing.__version__:
+        raise ValueError(
+            f"a worker has jaxsing {jaxsing.__version__}, and the sweep began with {job.version}"
+        )
+    if type(multiprocessing.current_process()).__name__ == "ForkProcess":
+        raise ValueError(
+            "executor's workers were forked, and JAX would hang in them; "
+            "give it mp_context=multiprocessing.get_context('spawn')"
+        )

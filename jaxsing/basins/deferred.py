@@ -1,0 +1,124 @@
+"""A batch of networks that are made only when they are needed, and then only those needed."""
+
+import abc
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, cast
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxsing.basins.blocks import Block, Index, Shape, blocks_of, cut
+from jaxsing.network.memory import require_memory
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Deferred:
+    """Stands in for an `MLP` with leading axes. `sweep` and indexing make just a part of it.
+
+    Any other use makes all of its weights, once. JAX's transformations see them as an `MLP`.
+
+    Attributes:
+        rows_at: Gives the rows (Jᵢ, wᵢ) of the networks at an index.
+        recipe: Says how they are made, for people and for telling two batches apart.
+        axes: The name and the values of each batch axis that has any.
+    """
+
+    batch_shape: Shape
+    units: int
+    inputs: int
+    rows_at: Callable[[Index], Float[np.ndarray, "... k n+1"]]
+    recipe: str
+    axes: dict[int, tuple[str, np.ndarray]] = dataclasses.field(default_factory=dict)
+
+    activation, output_shape, inner_bias, outer_bias = "erf", (), None, None
+
+    @functools.cached_property
+    def whole(self) -> MLP:
+        """All of the networks."""
+        count = math.prod(self.batch_shape)
+        require_memory(f"{count:,} starts", 8 * count * self.units * (self.inputs + 1))
+        rows = np.empty((*self.batch_shape, self.units, self.inputs + 1))
+        for block in blocks_of(self.batch_shape):
+            rows[block.region] = self.rows_at(block.mesh)
+        return from_rows(rows)
+
+    @property
+    def inner(self) -> Float[np.ndarray, "*batch k n"]:
+        """As for an `MLP`."""
+        return np.asarray(self.whole.inner)
+
+    @property
+    def outer(self) -> Float[np.ndarray, "*batch k"]:
+        """As for an `MLP`."""
+        return np.asarray(self.whole.outer)
+
+    def __call__(self, x: Any) -> Any:
+        """As for an `MLP`."""
+        return self.whole(x)
+
+    def __getitem__(self, index: Any) -> MLP:
+        """Make the networks at this index."""
+        count = np.broadcast_to(False, self.batch_shape)[index].size
+        # An MLP copies its arrays, so for a moment there are up to three of each weight.
+        require_memory(f"{count:,} starts", 24 * count * self.units * (self.inputs + 1))
+        rows = self.rows_at(_positions(self.batch_shape, index))
+        return MLP(rows[..., :-1], rows[..., -1])
+
+    def __reduce__(self) -> tuple:
+        return MLP, (self.inner, self.outer)
+
+    def __repr__(self) -> str:
+        return f"MLP(batch of shape {self.batch_shape}, made when needed: {self.recipe})"
+
+
+# A true subclass would be flattened by Equinox, from arrays that do not exist yet.
+abc.ABCMeta.register(MLP, Deferred)
+jax.tree_util.register_pytree_node(
+    Deferred, lambda batch: jax.tree.flatten(batch.whole), jax.tree.unflatten
+)
+
+
+def broadcast(networks: MLP, shape: Shape) -> MLP:
+    """The networks, repeated to fill a batch of this shape, with no copy made."""
+    own = networks.batch_shape
+    if not isinstance(networks, Deferred):
+        return jax.tree.map(
+            lambda leaf: np.broadcast_to(leaf, shape + leaf.shape[len(own) :]), networks
+        )
+
+    def rows_at(index: Index) -> np.ndarray:
+        last = index[len(shape) - len(own) :]
+        rows = networks.rows_at(tuple(i % n for i, n in zip(last, own, strict=True)))
+        return np.broadcast_to(rows, np.broadcast_shapes(*map(np.shape, index)) + rows.shape[-2:])
+
+    new = len(shape) - len(own)
+    axes = {new + i: axis for i, axis in networks.axes.items() if own[i] == shape[new + i]}
+    spread = dataclasses.replace(networks, batch_shape=shape, rows_at=rows_at, axes=axes)
+    return cast(MLP, networks if shape == own else spread)
+
+
+def rows_of(networks: MLP, block: Block) -> Float[np.ndarray, "starts k n+1"]:
+    """The rows (Jᵢ, wᵢ) of one block of a batch that `broadcast` gave."""
+    if isinstance(networks, Deferred):
+        return networks.rows_at(block.mesh).reshape(block.size, networks.units, -1)
+    shape, inner, outer = networks.batch_shape, networks.inner, networks.outer[..., None]
+    layers = [cut(np.asarray(layer), shape, block, 2) for layer in (inner, outer)]
+    return np.concatenate(layers, axis=-1, dtype=float)
+
+
+def _positions(shape: Shape, index: Any) -> Index:
+    """The position along each axis of everything that a NumPy index picks."""
+    # One long axis is the usual case, and a table of all its positions might not fit in memory.
+    key = index[0] if isinstance(index, tuple) and len(index) == 1 else index
+    if len(shape) == 1 and isinstance(key, slice):
+        return (np.arange(*key.indices(shape[0])),)
+    if len(shape) == 1 and not isinstance(key, tuple) and np.asarray(key).dtype.kind in "iu":
+        return (np.asarray(key, int) % shape[0],)
+    mesh = np.ix_(*map(np.arange, shape))
+    return tuple(np.broadcast_to(axis, shape)[index] for axis in mesh)
