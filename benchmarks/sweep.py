@@ -8,6 +8,7 @@ from pathlib import Path
 
 import costs
 import jax
+import scale
 from entrants import CORES
 from matplotlib.figure import Figure
 from peers import installed_peers
@@ -16,6 +17,7 @@ from workloads import make_workload
 
 RACES = ["A", "B", "C4", "C8", "bpwa", "natural"]
 COSTS = {"D": costs.fates, "cores": costs.cores, "memory": costs.memory, "cold": costs.cold}
+COSTS |= {"store": scale.store, "dask": scale.dask, "stored-memory": scale.stored_memory}
 COLOURS = ["#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]
 
 

@@ -9,7 +9,8 @@ from .basins.saving import save as save
 from .basins.starts import grid as grid
 from .basins.starts import plane as plane
 from .basins.starts import random_starts as random_starts
-from .basins.store import load_basins as load_basins
+from .basins.store.reading import load_basins as load_basins
+from .basins.store.reading import open_basins as open_basins
 from .basins.sweep import sweep as sweep
 from .dynamics.flow import flow as flow
 from .dynamics.plateau.plateaus import plateaus as plateaus

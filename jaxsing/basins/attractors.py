@@ -37,6 +37,12 @@ class Attractors:
     sign: Int[np.ndarray, "a k"]
     teacher: Int[np.ndarray, " a"]
 
+    @classmethod
+    def none(cls, units: int, inputs: int) -> "Attractors":
+        """A table with no rows."""
+        codes, weights = np.zeros(0, int), np.zeros((0, units, inputs))
+        return cls(codes, codes, np.zeros(0), weights, np.zeros((0, units), int), codes)
+
     def __len__(self) -> int:
         return len(self.outcome)
 

@@ -1,99 +1,51 @@
-"""Results as labelled xarray datasets. docs/store.md describes every variable."""
+"""Results as labelled xarray datasets."""
 
-import dataclasses
-from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
-from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import batch_axes
-from jaxsing.basins.result import PER_START, Basins, result_layout
-from jaxsing.network.mlp import MLP
-from jaxsing.singular.labels import Outcome, Singularity
+from jaxsing.basins.result import Basins, result_layout
+from jaxsing.basins.variables import (
+    attractor_variables,
+    attributes_of,
+    flow_variables,
+    sweep_variables,
+)
 
-_ATTRACTOR_DIMS = {"inner": ("unit", "input"), "sign": ("unit",)}
+if TYPE_CHECKING:
+    import xarray as xr
 
 
-def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> xr.Dataset:
+def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset":
     """The result of `sweep` or `flow` as a dataset, with the settings in its attributes.
 
     `axes` names the batch axes of a sweep and gives their values, as in `{"a": a, "b": b}`.
-    Those of a `grid` are found without it.
+    Those of a `grid`, and those that `sweep` was given, are found without it.
     """
-    if isinstance(result, Basins):
-        return _from_basins(result, axes)
+    import xarray as xr
+
+    if not isinstance(result, Basins):
+        run = checked_run(result)
+        attributes = attributes_of("flow", run.teacher, run.settings)
+        return xr.Dataset(flow_variables(run), attrs=attributes)
+    found = result.axes if axes is None else batch_axes(result.starts, axes)
+    variables = sweep_variables(found, result.starts.units, result.teacher, result.rate)
+    arrays = {name: result.arrays[name][...] for name in result_layout(1, 1)}
+    arrays |= {"start_inner": result.starts.inner, "start_outer": result.starts.outer}
+    for name, values in arrays.items():
+        variables[name] = variables[name]._replace(values=np.asarray(values))
+    return xr.Dataset(
+        variables | attractor_variables(result.attractors),
+        {name: np.asarray(values) for name, values in found},
+        attributes_of("sweep", result.teacher, result.settings),
+    )
+
+
+def checked_run(result: Any) -> Any:
+    """Refuse anything but the result of one `flow`."""
     from jaxsing.dynamics.run import Run  # Not above, because it loads diffrax.
 
     if not isinstance(result, Run) or result.t.ndim != 1:
         raise TypeError("result must come from sweep, or from one call of flow")
-    variables = {
-        "loss": ("t", np.asarray(result.loss)),
-        "outcome": ((), np.int8(result.outcome), _legend(Outcome)),
-        "singularity": ((), np.int8(result.singularity), _legend(Singularity)),
-        "hitting_time": ((), float(result.hitting_time)),
-        "t_final": ((), float(result.t_final)),
-        **_network("student", result.students, ("t", "unit")),
-        **_network("final", result.final, ("unit",)),
-        **_network("teacher", result.teacher, ("teacher_unit",)),
-    }
-    attributes = {"kind": "flow", "activation": result.teacher.activation, **result.settings}
-    return xr.Dataset(variables, {"t": np.asarray(result.t)}, attributes)
-
-
-def basins_from_xarray(data: xr.Dataset) -> Basins:
-    """The inverse of `to_xarray` for a sweep."""
-
-    def network(name: str) -> MLP:
-        inner, outer = (data[f"{name}_{layer}"].values for layer in ("inner", "outer"))
-        return MLP(inner, outer, activation=data.attrs["activation"])
-
-    fields = [field.name for field in dataclasses.fields(Attractors)]
-    names = ("t_end", "rule", "damping", "tol", "solver", "target_loss", "max_steps")
-    per_start = [*result_layout(1, 1), "inner_rate", "outer_rate"]
-    return Basins(
-        starts=network("start"),
-        teacher=network("teacher"),
-        settings={name: data.attrs[name] for name in names if name in data.attrs},
-        attractors=Attractors(*(data[f"attractor_{name}"].values for name in fields)),
-        arrays={name: data[name].values for name in per_start},
-    )
-
-
-def _from_basins(basins: Basins, given: dict[str, Any] | None) -> xr.Dataset:
-    axes = basins.axes if given is None else batch_axes(basins.starts, given)
-    dims = tuple(axis.name for axis in axes)
-    legends = {"outcome": _legend(Outcome), "singularity": _legend(Singularity)}
-    variables = {
-        **{name: (dims, getattr(basins, name), legends.get(name)) for name in PER_START},
-        **_network("start", basins.starts, (*dims, "unit")),
-        **_network("final", basins.final, (*dims, "unit")),
-        **_network("teacher", basins.teacher, ("teacher_unit",)),
-    }
-    for layer, rate in zip(("inner", "outer"), basins.rate, strict=True):
-        varies = (dims, np.broadcast_to(rate, basins.outcome.shape))
-        variables[f"{layer}_rate"] = varies if rate.ndim else ((), rate)
-    for name, column in vars(basins.attractors).items():
-        labels = ("attractor_number", *_ATTRACTOR_DIMS.get(name, ()))
-        variables[f"attractor_{name}"] = (labels, column, legends.get(name))
-    taken = {*variables, "unit", "input", "teacher_unit", "attractor_number", "block", "finished"}
-    if clash := sorted(taken.intersection(dims)):
-        raise ValueError(f"axes cannot be named {clash[0]!r}, because a result has that name")
-    attributes = {"kind": "sweep", "activation": basins.teacher.activation, **basins.settings}
-    return xr.Dataset(variables, dict(axes), attributes)
-
-
-def _network(name: str, network: MLP, dims: tuple[str, ...]) -> dict[str, tuple]:
-    return {
-        f"{name}_inner": ((*dims, "input"), np.asarray(network.inner)),
-        f"{name}_outer": (dims, np.asarray(network.outer)),
-    }
-
-
-def _legend(labels: type[IntEnum]) -> dict[str, Any]:
-    """The codes and their names, in the form of the CF conventions."""
-    return {
-        "flag_values": [int(label) for label in labels],
-        "flag_meanings": " ".join(label.name for label in labels),
-    }
+    return result

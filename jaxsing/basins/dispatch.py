@@ -3,7 +3,7 @@
 import bisect
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Computed(NamedTuple):
     """A block with all of its results, flattened. `seen` stands for the attractors."""
 
     block: Block
-    starts: Float[np.ndarray, "starts k n+1"]
+    starts: Float[np.ndarray, "starts k n+1"] | None  # None for one that was already stored.
     results: dict[str, np.ndarray]
     seen: Sightings
 
@@ -61,10 +61,10 @@ def compute(
     job: Job,
     surveyed: Survey,
     inputs: Inputs,
-    blocks: Iterable[Block],
     executor: Executor | None,
     progress: Callable[[int], Any],
-) -> Iterator[Computed]:
+    blocks: Iterable[Block],
+) -> Generator[Computed, None, None]:
     """Each block as it is finished, by the executor or else by threads on this machine."""
     shape, task = inputs.starts.batch_shape, functools.partial(run_batch, job, surveyed.problem)
     count, plan = math.prod(shape), surveyed.plan

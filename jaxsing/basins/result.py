@@ -60,6 +60,7 @@ class Basins:
         settings: The other settings of `sweep`, with the defaults filled in.
         arrays: The results by their names in a store. Slicing one reads only that part.
         named_axes: The name and the values of each batch axis, if they were given.
+        finished: False only for a store that was opened before its sweep had ended.
     """
 
     arrays: Mapping[str, Any]
@@ -68,6 +69,7 @@ class Basins:
     teacher: MLP
     settings: dict[str, Any]
     named_axes: dict[str, Any] | None = None
+    finished: bool = True
 
     t, loss, hitting_time, steps = map(_read, ["t", "loss", "hitting_time", "steps"])
     outcome, singularity, attractor = map(_read, ["outcome", "singularity", "attractor"])

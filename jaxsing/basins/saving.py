@@ -38,6 +38,6 @@ def save(
         return
     if inputs is not None or targets is not None:
         raise ValueError(f"inputs and targets are for a network, got {type(result).__name__}")
-    from jaxsing.basins.store import save_store  # xarray and zarr take a second to load.
+    from jaxsing.basins.store.saving import save_store  # zarr is slow to load.
 
     save_store(Path(path), result, axes=axes, overwrite=overwrite)

@@ -1,20 +1,26 @@
 """The averaged learning of many students at once."""
 
+import contextlib
+import functools
 import math
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxsing.basins.attractors import Census
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.batch import Job, survey
-from jaxsing.basins.blocks import Shape, block_shape, blocks_of
+from jaxsing.basins.blocks import Shape, block_shape
 from jaxsing.basins.deferred import Deferred, broadcast
 from jaxsing.basins.dispatch import Inputs, compute, local_workers
+from jaxsing.basins.gather import gather
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.starts import MOST_STARTS
+from jaxsing.basins.store.identity import made_from
+from jaxsing.basins.variables import RATES, attributes_of, sweep_variables
 from jaxsing.dynamics.problem import (
     checked_rates,
     checked_rule,
@@ -28,6 +34,9 @@ from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import host_rows
+
+_MOST_BYTES_KEPT = 2**26  # A larger result that has a store stays there.
+_WRITERS = 4  # Threads. It takes a few to keep up with a GPU or a cluster.
 
 
 def sweep(
@@ -43,6 +52,8 @@ def sweep(
     target_loss: Any = None,
     max_steps: int = 20_000,
     axes: dict[str, Any] | None = None,
+    store: str | os.PathLike | None = None,
+    overwrite: bool = False,
     executor: Executor | None = None,
     progress: Callable[[int], Any] | None = None,
 ) -> Basins:
@@ -65,6 +76,9 @@ def sweep(
             teacher's mean square.
         max_steps: A start that needs more is `UNDECIDED`.
         axes: The name and the values of each batch axis. Those of a `grid` are found without it.
+        store: A Zarr store to write blocks to as they finish. The same call resumes it after any
+            interruption, and memory does not grow with the sweep.
+        overwrite: Replace a store that was made with other settings, where it would be refused.
         executor: Any `concurrent.futures.Executor`, such as a Dask client's, to do the work.
         progress: Called with the number of starts in each batch that finishes.
 
@@ -107,18 +121,37 @@ def sweep(
 
     count, layout = math.prod(shape), result_layout(students.units, students.inputs)
     size = count * sum(np.dtype(dtype).itemsize * math.prod(own) for dtype, own in layout.values())
-    working = plan.workspace * (local_workers(job, plan, count) if executor is None else 0)
-    require_memory(f"a sweep of {count:,} starts", size + working)
-    results = {name: np.empty((count, *own), dtype) for name, (dtype, own) in layout.items()}
-    blocks, census = blocks_of(shape, block_shape(shape, plan.block)), Census()
-    for block, _, found, seen in compute(job, surveyed, inputs, blocks, executor, progress or int):
-        for name, values in {**found, "attractor": census.add(seen)}.items():
-            results[name][block.first : block.first + block.size] = values
-    attractors, renumbering = census.close()
-    arrays = {name: array.reshape(shape + array.shape[1:]) for name, array in results.items()}
-    for block in blocks_of(shape):
-        arrays["attractor"][block.region] = renumbering[arrays["attractor"][block.region]]
-    arrays |= {"inner_rate": rates[0], "outer_rate": rates[1]}
+    in_memory = store is None or size <= _MOST_BYTES_KEPT
+    threads = local_workers(job, plan, count) if executor is None else 0
+    try:
+        require_memory(f"a sweep of {count:,} starts", in_memory * size + threads * plan.workspace)
+    except MemoryError as error:
+        raise MemoryError(
+            f"{error}{'; give it a store' * (size > _MOST_BYTES_KEPT and in_memory)}"
+        ) from None
+
+    block, report = block_shape(shape, plan.block), progress or (lambda _: None)
+    with contextlib.ExitStack() as stack:
+        journal = None
+        if store is not None:
+            # Imported here because zarr is slow to load.
+            from jaxsing.basins.store.journal import open_journal
+            from jaxsing.basins.store.reading import open_basins
+
+            path, found = Path(store).expanduser(), batch_axes(inputs.starts, named_axes)
+            variables = sweep_variables(found, students.units, teacher, inputs.rates)
+            attributes = attributes_of("sweep", teacher, settings)
+            attributes["made_from"] = made_from(students, job, inputs, found, settings)
+            journal = stack.enter_context(
+                open_journal(path, variables, attributes, found, block, overwrite)
+            )
+        run = functools.partial(compute, job, surveyed, inputs, executor, report)
+        writers = 1 if plan.hardware.on_cpu and executor is None else _WRITERS
+        arrays, attractors = gather(
+            run, shape, block, layout if in_memory else {}, journal, writers, report
+        )
+    arrays = arrays if in_memory else dict(open_basins(path).arrays)
+    arrays |= dict(zip(RATES, rates, strict=True))
     return Basins(arrays, attractors, inputs.starts, teacher, settings, named_axes)
 
 

@@ -82,16 +82,34 @@ def sweep(
     solver: Solver = None,
     target_loss: TargetLoss = None,
     max_steps: MaxSteps = None,
+    scheduler: Annotated[
+        str | None, option("Run on the Dask cluster at this address.", "Machines", "ADDRESS")
+    ] = None,
     output: Output = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Map where many starts end, and how long they take.
 
     By default the starts are w1 and w2 from -1.5 to 1.5, at the inner weights of Table 1.
+    After any interruption, the same command resumes.
     """
-    from jaxsing.cli import commands, settings
+    from jaxsing.cli import basins, settings
 
-    commands.sweep(settings.read(settings.SweepSettings, context.params), overwrite)
+    basins.sweep(settings.read(settings.SweepSettings, context.params), overwrite)
+
+
+@app.command()
+def show(
+    store: Annotated[Path, typer.Argument(metavar="STORE.zarr", help="A stored sweep.")],
+    output: Annotated[
+        str | None, option("Write NAME.png. Default: the store's name.", "Files", "NAME")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Summarise a stored sweep of any size, finished or not, and draw it."""
+    from jaxsing.cli import basins
+
+    basins.show(store, output, overwrite)
 
 
 @app.command()

@@ -1,42 +1,16 @@
-"""What the commands do: call jaxsing, print a table, and write a picture and a store."""
+"""`jaxsing flow` and `jaxsing verify`: call jaxsing, print a table, and write the results."""
 
-import functools
-import math
 from pathlib import Path
 
-import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 
 import jaxsing as js
-from jaxsing.basins.store import check_destination
+from jaxsing.basins.store.saving import check_destination
 from jaxsing.cli import inputs
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
-from jaxsing.cli.settings import FlowSettings, SweepSettings, VerifySettings
-
-
-def sweep(settings: SweepSettings, overwrite: bool) -> None:
-    """`jaxsing sweep`."""
-    picture, store = _destinations(settings.output, overwrite)
-    teacher, (starts, axes) = inputs.teacher(settings), inputs.starts(settings)
-    options = inputs.options(settings)
-    with progress_bar() as progress:
-        task = progress.add_task("Sweeping", total=math.prod(starts.batch_shape))
-        advance = functools.partial(progress.advance, task)
-        basins = js.sweep(starts, teacher, settings.t_end, progress=advance, **options)
-
-    numbers = (Column(name, justify="right") for name in ("Starts", "Share", "Attractors"))
-    table = Table("Outcome", *numbers, box=None)
-    for outcome, count in basins.counts().items():
-        attractors = np.count_nonzero(basins.attractors.outcome == outcome)
-        share = f"{basins.shares()[outcome]:.2%}"
-        table.add_row(outcome.name, f"{count:,}", share, f"{attractors:,}" if attractors else "")
-    Console().print(table)
-
-    js.save(store, basins, axes=axes, overwrite=overwrite)
-    marks = {"Table 1's start": js.guo.table_1_start(), "Table 2's start": js.guo.table_2_start()}
-    finish(basins.plot(axes=axes, marks=marks if settings.teacher is None else {}), picture, store)
+from jaxsing.cli.settings import FlowSettings, VerifySettings
 
 
 def flow(settings: FlowSettings, overwrite: bool) -> None:

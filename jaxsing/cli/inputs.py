@@ -82,7 +82,7 @@ def _grid(settings: SweepSettings, base: js.MLP) -> dict[str, list[float]]:
 
 def _axes(ranges: dict[str, list[float]], size: int | None) -> dict[str, np.ndarray]:
     size = size or _DEFAULT_SIZE
-    require_memory(f"{size ** len(ranges):,} starts", 100 * size ** len(ranges))
+    require_memory(f"axes of {size:,} points", 100 * size * len(ranges))
     for name, ends in ranges.items():
         if not np.isfinite(ends).all():
             raise ValueError(f"the range of {name} must be finite, got {ends}")

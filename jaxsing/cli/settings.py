@@ -89,6 +89,7 @@ class SweepSettings(FlowSettings):
     plane: Plane | None = None
     random: Random | None = None
     size: Annotated[Count, Field(ge=1)] | None = None
+    scheduler: str | None = None
     output: str = "basins"
 
 

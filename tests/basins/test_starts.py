@@ -1,9 +1,14 @@
+import pickle
+
+import jax
 import numpy as np
 import pytest
 import scipy.stats
+import xarray as xr
 from reference import rows
 
 import jaxsing as js
+from jaxsing.basins import starts as families
 from jaxsing.basins.axes import batch_axes, locate
 
 BASE = js.guo.table_1_start()
@@ -41,6 +46,51 @@ def test_random_starts_follow_their_law_and_their_seed(distribution, law):
     assert scipy.stats.kstest(draw(2000, 1).ravel(), law.cdf).pvalue > 0.01
     np.testing.assert_array_equal(draw(5, 1), draw(2000, 1)[:5])
     assert (draw(5, 1) != draw(5, 2)).all()
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "normal"])
+def test_any_random_start_is_that_of_one_unbroken_stream(distribution):
+    generator, shape = np.random.default_rng(3), (70_000, 2, 3)
+    stream = (
+        generator.normal(size=shape)
+        if distribution == "normal"
+        else 2 * generator.random(shape) - 1
+    )
+    starts = js.random_starts(10**11, 2, 2, seed=3, distribution=distribution)
+    for index in (69_999, [50_000, 5, 21_845, 5], slice(21_000, 66_000, 7), np.array([[1], [0]])):
+        np.testing.assert_array_equal(rows(starts[index]), stream[index])
+    with pytest.raises(MemoryError, match="100,000,000,000 starts would need"):
+        js.flatten(starts)
+    with pytest.raises(IndexError):
+        starts[10**11]
+
+
+FAMILIES = [
+    lambda: js.grid(BASE, w2=[1, 2, 3], J2_1=[7, 8]),
+    lambda: js.plane(BASE, js.guo.teacher(), js.guo.table_2_start(), [0, 1, 2], [3, 4]),
+    lambda: js.random_starts(6, 2, 2),
+]
+
+
+@pytest.mark.parametrize("make", FAMILIES)
+def test_starts_that_are_made_when_needed_act_as_any_other_batch(make, teacher, monkeypatch):
+    plain = make()
+    monkeypatch.setattr(families, "_MOST_MADE_AT_ONCE", 0)
+    deferred = make()
+    rate = np.array([1.0, 2.0]).reshape(2, *[1] * len(plain.batch_shape))
+    swept = [js.to_xarray(js.sweep(s, teacher, 9, rate=rate)) for s in (deferred, plain)]
+    xr.testing.assert_identical(*swept)
+    for index in (-1, (slice(None), None), (..., [1, 0]), np.asarray(plain.outer[..., 1]) > 0):
+        np.testing.assert_array_equal(rows(deferred[index]), rows(plain[index]))
+    assert "whole" not in vars(deferred)
+    assert isinstance(deferred, js.MLP)
+    for use in (
+        lambda starts: js.loss(starts, teacher),
+        lambda starts: jax.vmap(js.flatten)(starts),
+        lambda starts: starts([0.5, 1.0]),
+        lambda starts: pickle.loads(pickle.dumps(starts)).inner,
+    ):
+        np.testing.assert_array_equal(use(deferred), use(plain))
 
 
 @pytest.mark.parametrize(

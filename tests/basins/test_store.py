@@ -4,12 +4,12 @@ import xarray as xr
 import zarr
 
 import jaxsing as js
-from jaxsing.basins import store
+from jaxsing.basins.store import saving, writing
 
 
 @pytest.fixture
 def saved(small_map, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_STARTS_IN_BLOCK", 100)
+    monkeypatch.setattr(saving, "block_shape", lambda shape: (5, 20))
     js.save(tmp_path / "map.zarr", small_map)
     return tmp_path / "map.zarr"
 
@@ -63,7 +63,7 @@ def test_an_unfinished_store_is_refused(saved):
 
 def test_a_later_format_is_refused(saved, small_map, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 2)
+        patch.setattr(writing, "FORMAT_VERSION", 2)
         js.save(saved, small_map, overwrite=True)
     with pytest.raises(ValueError, match="needs a newer jaxsing"):
         js.load_basins(saved)
@@ -83,7 +83,7 @@ def test_a_failed_write_keeps_the_earlier_store(saved, small_map, monkeypatch):
     def fill_disk(*args, **kwargs):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(xr.Dataset, "to_zarr", fill_disk)
+    monkeypatch.setattr(writing.Writer, "write_frame", fill_disk)
     with pytest.raises(OSError, match="No space"):
         js.save(saved, small_map, overwrite=True)
     np.testing.assert_array_equal(js.load_basins(saved).outcome, small_map.outcome)

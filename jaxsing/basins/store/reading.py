@@ -1,0 +1,180 @@
+"""Read a stored sweep, and never take a lost or damaged chunk for a result."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import zarr
+from zarr.storage import LocalStore
+
+from jaxsing.basins.attractors import Attractors
+from jaxsing.basins.blocks import Index
+from jaxsing.basins.deferred import Deferred
+from jaxsing.basins.result import Basins, result_layout
+from jaxsing.basins.store import writing
+from jaxsing.basins.variables import RATES
+from jaxsing.network.memory import require_memory
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_layers
+
+_SETTINGS = ("t_end", "rule", "damping", "tol", "solver", "target_loss", "max_steps")
+
+
+class DamagedStoreError(ValueError):
+    """A chunk is missing, or does not match its checksum."""
+
+
+class _StrictStore(LocalStore):
+    """Zarr would read a missing chunk as its fill value."""
+
+    async def get(self, key: str, *args: Any, **options: Any) -> Any:
+        return _present(key, await super().get(key, *args, **options))
+
+    def get_sync(self, key: str, *args: Any, **options: Any) -> Any:
+        return _present(key, cast(Any, super()).get_sync(key, *args, **options))
+
+
+class StoredArray:
+    """An array on disk. Indexing reads and checks the chunks that it needs."""
+
+    def __init__(self, path: Path, group: zarr.Group, name: str) -> None:
+        if name not in group:
+            raise DamagedStoreError(f"{path} is damaged: {name} is missing")
+        self._path, self._name, self._array = path.absolute(), name, cast(Any, group[name])
+        self.shape, self.chunks = self._array.shape, self._array.chunks
+        self.dims = tuple(self._array.metadata.dimension_names or ())
+        self._stamp = self._read_stamp()
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if index is Ellipsis:
+            require_memory(f"{self._name} of {self._path}", self._array.nbytes)
+        try:
+            values = np.asarray(self._array.oindex[index] if self._array.ndim else self._array[()])
+        except (ValueError, RuntimeError, FileNotFoundError) as error:
+            self._check_stamp()
+            raise DamagedStoreError(f"{self._path} is damaged, in {self._name}: {error}") from error
+        self._check_stamp()
+        return values
+
+    def at(self, index: Index) -> np.ndarray:
+        """The entries at these positions along the leading axes."""
+        found = [np.unique(positions, return_inverse=True) for positions in index]
+        box = self[tuple(values for values, _ in found)]
+        return box[tuple(r.reshape(np.shape(i)) for (_, r), i in zip(found, index, strict=True))]
+
+    def _read_stamp(self) -> int | None:
+        document = self._path / self._name / "zarr.json"
+        return document.stat().st_mtime_ns if document.exists() else None
+
+    def _check_stamp(self) -> None:
+        if self._read_stamp() != self._stamp:
+            raise FileNotFoundError(
+                f"{self._path} has been removed or replaced since it was opened"
+            )
+
+
+def open_basins(path: str | os.PathLike, *, unfinished: bool = False) -> Basins:
+    """A stored sweep of any size. Its arrays stay on disk, and are checked as they are read.
+
+    An unfinished store is refused, unless `unfinished` asks for it. Then the starts that are still
+    to come are `PENDING`, and no attractor has a number.
+    """
+    path = Path(path)
+    group = open_group(path)
+    check_format(path, group)
+    if group.attrs["kind"] != "sweep":
+        raise ValueError(f"{path} holds a flow, not a sweep; read it with xarray.open_zarr")
+    finished = _is_finished(path)
+    if not (finished or unfinished):
+        raise ValueError(f"{path} is unfinished; run the same sweep again to complete it")
+    for name, array in group.arrays() if finished else ():
+        if array.size and array.nchunks_initialized != array.nchunks:
+            raise DamagedStoreError(f"{path} is damaged: chunks of {name} are missing")
+    in_blocks = group if finished else open_group(path, strict=False)
+
+    def read(name: str) -> np.ndarray:
+        return StoredArray(path, group, name)[...]
+
+    inner, outer = (StoredArray(path, in_blocks, f"start_{layer}") for layer in ("inner", "outer"))
+    *shape, units, inputs = inner.shape
+    names = [*result_layout(units, inputs), *RATES]
+    axes: dict[str, Any] = {}
+    for dim, length in zip(inner.dims, shape, strict=False):
+        values = read(dim) if dim in group else None
+        axes[dim] = range(length) if values is None or values.dtype.kind == "i" else values
+
+    def rows_at(index: Index) -> np.ndarray:
+        return np.concatenate([inner.at(index), outer.at(index)[..., None]], axis=-1)
+
+    teacher, own = (
+        from_layers(read("teacher_inner"), read("teacher_outer")),
+        StoredArray(path, group, "teacher_outer").dims,
+    )
+    if teacher.batch_shape:
+        teacher = teacher[tuple(slice(None) if dim in own else None for dim in axes)]
+    return Basins(
+        arrays={name: StoredArray(path, in_blocks, name) for name in names},
+        attractors=_attractors(path, group) if finished else Attractors.none(units, inputs),
+        starts=cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, f"from {path}")),
+        teacher=teacher,
+        settings={name: group.attrs[name] for name in _SETTINGS if name in group.attrs},
+        named_axes=axes,
+        finished=finished,
+    )
+
+
+def load_basins(path: str | os.PathLike) -> Basins:
+    """Read all of a stored sweep into memory. A store that is unfinished or damaged is refused."""
+    basins, group = open_basins(path), open_group(Path(path))
+    require_memory(f"loading {path}", sum(array.nbytes for _, array in group.arrays()))
+    starts = (StoredArray(Path(path), group, f"start_{layer}")[...] for layer in ("inner", "outer"))
+    arrays = {name: array[...] for name, array in basins.arrays.items()}
+    return dataclasses.replace(basins, arrays=arrays, starts=from_layers(*starts))
+
+
+def open_group(path: Path, *, strict: bool = True) -> zarr.Group:
+    """The root of a store of ours. Unless `strict`, a missing chunk reads as its fill value."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist")
+    store = (_StrictStore if strict else LocalStore)(path.absolute(), read_only=True)
+    try:
+        # Format 3 alone, because format 2 lets a file ask for its chunks to be unpickled.
+        group = zarr.open_group(store, mode="r", zarr_format=3)
+    except PermissionError:
+        raise
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise ValueError(f"{path} is not a jaxsing store") from error
+    if "jaxsing_format" not in group.attrs:
+        raise ValueError(f"{path} is not a jaxsing store")
+    return group
+
+
+def check_format(path: Path, group: zarr.Group) -> None:
+    """Refuse a store from a later release."""
+    if (version := group.attrs["jaxsing_format"]) != writing.FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}, which needs a newer jaxsing")
+
+
+def _is_finished(path: Path) -> bool:
+    """Whether the sweep that wrote a store came to its end."""
+    group = open_group(path, strict=False)
+    return "attractor_loss" in group and bool(StoredArray(path, group, "finished")[...].all())
+
+
+def _attractors(path: Path, group: zarr.Group) -> Attractors:
+    def column(name: str) -> np.ndarray:
+        return StoredArray(path, group, f"attractor_{name}")[...]
+
+    columns = {name: column(name) for name in Attractors.__annotations__ if name != "teacher"}
+    one_teacher = np.zeros(len(columns["loss"]), int)
+    return Attractors(
+        **columns, teacher=column("teacher") if "attractor_teacher" in group else one_teacher
+    )
+
+
+def _present(key: str, content: Any) -> Any:
+    if content is None and not key.endswith("zarr.json"):
+        raise FileNotFoundError(f"the chunk {key} is missing")
+    return content

@@ -1,0 +1,55 @@
+"""Write a finished result to a store."""
+
+from pathlib import Path
+from typing import Any
+
+from jaxsing.basins.axes import batch_axes
+from jaxsing.basins.blocks import block_shape, blocks_of
+from jaxsing.basins.dataset import checked_run
+from jaxsing.basins.deferred import rows_of
+from jaxsing.basins.result import Basins, result_layout
+from jaxsing.basins.store.lock import LOCK, locked
+from jaxsing.basins.store.reading import open_group
+from jaxsing.basins.store.writing import LIMITS, Writer
+from jaxsing.basins.variables import (
+    attractor_variables,
+    attributes_of,
+    flow_variables,
+    sweep_variables,
+)
+from jaxsing.network.files import check_replaceable, written_whole
+
+
+def save_store(path: Path, result: Any, *, axes: dict[str, Any] | None, overwrite: bool) -> None:
+    """The part of `save` that writes the result of `sweep` or `flow`."""
+    check_destination(path, overwrite=overwrite)
+    with written_whole(path) as fresh:
+        if isinstance(result, Basins):
+            _write_sweep(fresh, result, axes)
+        else:
+            run = checked_run(result)
+            writer = Writer(fresh, {}, attributes_of("flow", run.teacher, run.settings), [], ())
+            writer.write_frame(flow_variables(run), finished=True)
+        check_destination(path, overwrite=overwrite)
+
+
+def check_destination(path: Path, *, overwrite: bool) -> None:
+    """Refuse to replace anything unasked, or ever what is not ours or is being written."""
+    check_replaceable(path, overwrite, open_group, "store")
+    if (path / LIMITS / LOCK).exists():
+        with locked(path):
+            pass
+
+
+def _write_sweep(path: Path, basins: Basins, given: dict[str, Any] | None) -> None:
+    if not basins.finished:
+        raise ValueError("the sweep is unfinished; run it again to complete it")
+    axes = basins.axes if given is None else batch_axes(basins.starts, given)
+    variables = sweep_variables(axes, basins.starts.units, basins.teacher, basins.rate)
+    attributes = attributes_of("sweep", basins.teacher, basins.settings)
+    writer = Writer(path, variables, attributes, axes, block_shape(basins.shape))
+    for block in blocks_of(basins.shape, writer.block):
+        writer.write_inputs(block, rows_of(basins.starts, block))
+        results = {name: basins.arrays[name][block.region] for name in result_layout(1, 1)}
+        writer.write_block(block, results)
+    writer.write_frame(attractor_variables(basins.attractors), finished=True)

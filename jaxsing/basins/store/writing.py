@@ -1,0 +1,148 @@
+"""Write the files of a store, each whole or not at all.
+
+zarr's own writer spends 2 ms on each array and chunk, which is a sixth of a small sweep and would
+hold back a GPU. So this writes the documents of the Zarr 3 specification, and zarr reads them.
+"""
+
+import json
+import math
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numcodecs import CRC32C, Zstd
+
+from jaxsing.basins.axes import Axis
+from jaxsing.basins.blocks import Block, Shape
+from jaxsing.basins.variables import Variable
+
+FORMAT_VERSION = 1
+LIMITS = "limits"  # The folder of what only a resumed sweep needs.
+UNFINISHED_FILE = ".partial"
+
+_GROUP = {"zarr_format": 3, "node_type": "group"}
+_CODECS = [
+    {"name": "bytes", "configuration": {"endian": "little"}},
+    {"name": "zstd", "configuration": {"level": 1, "checksum": False}},
+    {"name": "crc32c"},
+]
+
+
+class Writer:
+    """The store at `path`. Variables on all of the `axes` are cut into blocks of this shape."""
+
+    def __init__(
+        self,
+        path: Path,
+        variables: dict[str, Variable],
+        attributes: dict[str, Any],
+        axes: list[Axis],
+        block: Shape,
+    ) -> None:
+        self.path, self.block = path, block
+        self.shape, dims = tuple(len(axis.values) for axis in axes), tuple(a.name for a in axes)
+        self.in_blocks = {
+            name: variable
+            for name, variable in variables.items()
+            if variable.dims[: len(dims)] == dims and not name.startswith("teacher_")
+        }
+        self._attributes = attributes | {"jaxsing_format": FORMAT_VERSION}
+        self._whole = {name: v for name, v in variables.items() if name not in self.in_blocks}
+        for name, values in axes:
+            if not isinstance(values, range):
+                self._whole[_file_name(name)] = Variable((name,), values, {})
+
+    def write_frame(self, more: dict[str, Variable], *, finished: bool) -> None:
+        """Write all but the blocks. The root comes first, and `finished` last."""
+        count = math.prod(
+            -(-length // side) for length, side in zip(self.shape, self.block, strict=True)
+        )
+        whole = (
+            self._whole | more | {"finished": Variable(("block",), np.full(count, finished), {})}
+        )
+        documents = {
+            name: _document(name, variable, self.block if name in self.in_blocks else ())
+            for name, variable in (self.in_blocks | whole).items()
+        }
+        listed = {"kind": "inline", "must_understand": False, "metadata": documents}
+        root = _GROUP | {"attributes": self._attributes, "consolidated_metadata": listed}
+        # Without its root a store is not known for ours, so that one must survive a power cut.
+        self.write_file("zarr.json", json.dumps(root).encode(), durable=True)
+        for name, document in ({LIMITS: _GROUP} | documents).items():
+            self.write_file(f"{name}/zarr.json", json.dumps(document).encode())
+        for name, (_, values, _) in whole.items():
+            if values.size:
+                self._write_chunk(name, (0,) * values.ndim, values)
+
+    def write_block(self, block: Block, arrays: Mapping[str, np.ndarray]) -> None:
+        """Write one block of each of these variables. `outcome` comes last."""
+        place = [part.start // side for part, side in zip(block.region, self.block, strict=True)]
+        for name in sorted(arrays, key=lambda name: name == "outcome"):
+            like = self.in_blocks[name].values
+            own = like.shape[len(self.shape) :]
+            chunk = np.reshape(arrays[name], block.shape + own).astype(like.dtype, copy=False)
+            if block.shape != self.block:
+                chunk = np.pad(chunk, [(0, n) for n in np.subtract(self.block + own, chunk.shape)])
+            self._write_chunk(name, (*place, *[0] * len(own)), chunk)
+
+    def write_inputs(self, block: Block, starts: np.ndarray) -> None:
+        """Write one block of the starts, given as rows, and of any rates that vary."""
+        rates = {
+            n: v.values[block.region] for n, v in self.in_blocks.items() if n.endswith("_rate")
+        }
+        layers = {"start_inner": starts[..., :-1], "start_outer": starts[..., -1]}
+        self.write_block(block, layers | rates)
+
+    def write_file(self, name: str, content: bytes, *, durable: bool = False) -> None:
+        """Replace a file in one step, unless it already has this content."""
+        target, scratch = (
+            self.path / name,
+            self.path / LIMITS / (uuid.uuid4().hex + UNFINISHED_FILE),
+        )
+        if target.exists() and target.read_bytes() == content:
+            return
+        try:
+            for folder in (scratch.parent, target.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            with scratch.open("wb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def _write_chunk(self, name: str, place: tuple[int, ...], values: np.ndarray) -> None:
+        plain = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+        encoded = CRC32C().encode(Zstd(level=1).encode(plain))
+        self.write_file("/".join([name, "c", *map(str, place)]), bytes(encoded))
+
+
+def _document(name: str, variable: Variable, block: Shape) -> dict[str, Any]:
+    dims, values, attributes = variable
+    chunk = [max(1, length) for length in block + values.shape[len(block) :]]
+    missing = {"f": "NaN", "b": False}.get(values.dtype.kind, -1 if name == "attractor" else 0)
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": values.shape,
+        "data_type": values.dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
+        "chunk_key_encoding": {"name": "default"},
+        "fill_value": missing,
+        "codecs": _CODECS,
+        "attributes": attributes,
+        "dimension_names": dims,
+    }
+
+
+def _file_name(name: str) -> str:
+    if not name.strip(".") or name.startswith("__") or name == "zarr.json" or {*name} & {*"/\\\0"}:
+        raise ValueError(
+            f"an axis named {name!r} cannot be stored, because it names a folder there"
+        )
+    return name

@@ -1,0 +1,77 @@
+"""`jaxsing sweep` and `jaxsing show`."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Column, Table
+
+import jaxsing as js
+from jaxsing.cli import inputs
+from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
+from jaxsing.cli.pictures import finish
+from jaxsing.cli.settings import SweepSettings
+
+
+def sweep(settings: SweepSettings, overwrite: bool) -> None:
+    """`jaxsing sweep`."""
+    picture, store = named_files(settings.output, ".png", ".zarr")
+    refuse_to_replace(picture, overwrite)
+    check_writable(store, settings.output)
+    teacher, (starts, axes) = inputs.teacher(settings), inputs.starts(settings)
+    options = inputs.options(settings)
+    options |= {"axes": axes, "store": store, "overwrite": overwrite}
+    with _cluster(settings.scheduler) as executor, progress_bar() as progress:
+        task = progress.add_task("Sweeping", total=math.prod(starts.batch_shape))
+        options |= {"executor": executor, "progress": functools.partial(progress.advance, task)}
+        try:
+            basins = js.sweep(starts, teacher, settings.t_end, **options)
+        except KeyboardInterrupt:
+            Console(stderr=True).print("Interrupted. The same command resumes.")
+            raise
+    _print_outcomes(basins)
+    _draw(basins, picture, store)
+
+
+def show(store: Path, output: str | None, overwrite: bool) -> None:
+    """`jaxsing show`."""
+    basins = js.open_basins(store, unfinished=True)
+    _print_outcomes(basins)
+    (picture,) = named_files(output or str(store).removesuffix(".zarr"), ".png")
+    _draw(basins, picture)
+
+
+def _print_outcomes(basins: js.Basins) -> None:
+    numbers = (Column(name, justify="right") for name in ("Starts", "Share", "Attractors"))
+    table = Table("Outcome", *numbers, box=None)
+    for outcome, count in basins.counts().items():
+        attractors = np.count_nonzero(basins.attractors.outcome == outcome)
+        share = f"{basins.shares()[outcome]:.2%}"
+        table.add_row(outcome.name, f"{count:,}", share, f"{attractors:,}" if attractors else "")
+    Console().print(table)
+
+
+def _draw(basins: js.Basins, picture: Path, *written: Path) -> None:
+    marks = {"Table 1's start": js.guo.table_1_start(), "Table 2's start": js.guo.table_2_start()}
+    papers = np.array_equal(js.flatten(basins.teacher), js.flatten(js.guo.teacher()))
+    finish(basins.plot(marks=marks if papers else {}), picture, *written)
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install 'jaxsing[dask]'") from None
+    with Client(address, set_as_default=False) as client:
+        if not client.nthreads():
+            Console(stderr=True).print("The cluster has no workers yet. Waiting for one.")
+        yield client.get_executor(pure=False)
