@@ -1,11 +1,11 @@
 """What a store and a cluster cost. `python benchmarks/scale.py COUNT` is the probe of memory."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,13 +55,10 @@ def dask() -> list[str]:
 
 def stored_memory() -> list[str]:
     """The peak of a whole process that makes the starts of A, stores them and counts outcomes."""
-    few, many = (
-        float(subprocess.check_output([sys.executable, __file__, str(count)]))
-        for count in (2_000_000, 20_000_000)
-    )
-    return [
-        f"Peak memory at 20 million stored starts against 2: {many:.0f} MB against {few:.0f} MB, {many / few:.2f}×"
-    ]
+    command = [sys.executable, __file__]
+    few, many = (float(subprocess.check_output([*command, f"{n}000000"])) for n in (2, 20))
+    figures = f"{many:.0f} MB against {few:.0f} MB, {many / few:.2f}×"
+    return [f"Peak memory at 20 million stored starts against 2 million: {figures}"]
 
 
 def _seconds(starts: js.MLP, **options: Any) -> float:
@@ -76,7 +73,10 @@ def _compare(first: Callable[[], float], second: Callable[[], float], rounds: in
 
 
 if __name__ == "__main__":
+    _seconds(js.guo.teacher())
+    Path("/proc/self/clear_refs").write_text("5")  # Or the compiler's peak would hide any growth.
     with tempfile.TemporaryDirectory() as scratch:
         many_starts = js.random_starts(int(sys.argv[1]), 2, 2)
         js.sweep(many_starts, js.guo.teacher(), 6000, tol=_TOL, store=scratch).counts()
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
+    kibibytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    print(int(kibibytes) * 1024 / 1e6)

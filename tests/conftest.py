@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import jax
 import matplotlib
 import numpy as np
@@ -10,6 +13,17 @@ matplotlib.use("agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Let the processes of one run share compiled code. Those that it starts inherit the folder."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        # With a size limit JAX also takes a lock, so that no process reads a half-written entry.
+        for name, value in {"dir": folder.name, "max_size": 2**32}.items():
+            os.environ[f"JAX_COMPILATION_CACHE_{name.upper()}"] = str(value)
+            jax.config.update(f"jax_compilation_cache_{name}", value)
 
 
 @pytest.fixture(scope="session")

@@ -46,8 +46,13 @@ def gather(
         if sum(done.values()) < count:
             journal.begin()
     todo = (part for part in blocks_of(shape, block) if part.number not in done)
-    with contextlib.closing(compute(todo)) as fresh:
-        for computed in fresh if journal is None else in_threads(journal.write, fresh, writers):
+    with contextlib.ExitStack() as stack:  # So that no thread outlives an error.
+        fresh = stack.enter_context(contextlib.closing(compute(todo)))
+        if journal is not None:
+            fresh = stack.enter_context(
+                contextlib.closing(in_threads(journal.write, fresh, writers))
+            )
+        for computed in fresh:
             take(computed)
 
     attractors, final = census.close()

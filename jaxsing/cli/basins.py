@@ -17,6 +17,8 @@ from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_
 from jaxsing.cli.pictures import finish
 from jaxsing.cli.settings import SweepSettings
 
+_SECONDS_TO_CONNECT = 10
+
 
 def sweep(settings: SweepSettings, overwrite: bool) -> None:
     """`jaxsing sweep`."""
@@ -69,9 +71,14 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise ValueError("--scheduler needs Dask: pip install 'jaxsing[dask]'") from None
-    with Client(address, set_as_default=False) as client:
+    try:
+        get_address_host_port(address)  # A Client with a bad address hangs as it closes.
+    except (ValueError, NotImplementedError):
+        raise ValueError(f"scheduler must look like tcp://HOST:8786, got {address!r}") from None
+    with Client(address, set_as_default=False, timeout=_SECONDS_TO_CONNECT) as client:
         if not client.nthreads():
             Console(stderr=True).print("The cluster has no workers yet. Waiting for one.")
         yield client.get_executor(pure=False)

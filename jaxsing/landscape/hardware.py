@@ -85,7 +85,7 @@ def in_threads(
     items: Iterator[Item],
     workers: int,
     cancel: Callable[[], Any] = lambda: None,
-) -> Generator[T]:
+) -> Generator[T, None, None]:
     """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick.
 
     `cancel` is called at the end, to tell any long task that is still running to stop.
@@ -100,7 +100,7 @@ def in_threads(
 
 def as_finished(
     executor: Executor, task: Callable[[Item], T], items: Iterator[Item], most: Callable[[], int]
-) -> Generator[T]:
+) -> Generator[T, None, None]:
     """Results as they come, with at `most()` tasks submitted and unfinished."""
     running: set[Future] = set()
     done: set[Future] = set()

@@ -84,7 +84,8 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
     [
         ("sweep --t-end -1", None, "t_end must be at least 0"),
         ("sweep --size 0", None, "size"),
-        ("sweep --size 10000000", None, "GB of memory"),
+        ("sweep --scheduler nonsense", None, "scheduler must look like"),
+        ("sweep --size 10000000", None, "too many; the limit is"),
         ("sweep --grid w9=0:1", None, "no weight 'w9'"),
         ("sweep --grid w1", None, "--grid must look like"),
         ("sweep --grid w1=0:1 --random 5", None, "give only one"),

@@ -24,9 +24,10 @@ LIMITS = "limits"  # The folder of what only a resumed sweep needs.
 UNFINISHED_FILE = ".partial"
 
 _GROUP = {"zarr_format": 3, "node_type": "group"}
+_LEVEL = -1  # Of zstd. Level 1 takes twice as long, to save a tenth.
 _CODECS = [
     {"name": "bytes", "configuration": {"endian": "little"}},
-    {"name": "zstd", "configuration": {"level": 1, "checksum": False}},
+    {"name": "zstd", "configuration": {"level": _LEVEL, "checksum": False}},
     {"name": "crc32c"},
 ]
 
@@ -118,7 +119,7 @@ class Writer:
 
     def _write_chunk(self, name: str, place: tuple[int, ...], values: np.ndarray) -> None:
         plain = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
-        encoded = CRC32C().encode(Zstd(level=1).encode(plain))
+        encoded = CRC32C().encode(Zstd(level=_LEVEL).encode(plain))
         self.write_file("/".join([name, "c", *map(str, place)]), bytes(encoded))
 
 
