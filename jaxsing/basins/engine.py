@@ -14,8 +14,8 @@ from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Lesson, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
 from jaxsing.dynamics.rules import Rule
+from jaxsing.landscape.base import Mask
 from jaxsing.landscape.lanes import stored, total
-from jaxsing.landscape.surface import Mask
 from jaxsing.singular.diagnosis import is_solved
 
 _SAFETY = 0.8

@@ -77,7 +77,9 @@ class Basins:
     @functools.cached_property
     def final(self) -> MLP:
         """The networks at the end."""
-        return from_layers(self.arrays["final_inner"][...], self.arrays["final_outer"][...])
+        return from_layers(
+            "erf", inner=self.arrays["final_inner"][...], outer=self.arrays["final_outer"][...]
+        )
 
     @functools.cached_property
     def rate(self) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.landscape.base import PerLane, Surface, Weights
 from jaxsing.landscape.lanes import stored
-from jaxsing.landscape.surface import PerLane, Surface, Weights
 from jaxsing.singular.diagnosis import is_solved
 
 Sample = Float[Array, "3 *lanes"]  # t, L and −dL/dt at the end of a step.

@@ -11,8 +11,8 @@ from jaxsing.dynamics.hitting import Bracket, observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
 from jaxsing.dynamics.rules import Rule
 from jaxsing.dynamics.solver import Rodas5P
+from jaxsing.landscape.base import Weights
 from jaxsing.landscape.lanes import single_kernel
-from jaxsing.landscape.surface import Weights
 from jaxsing.singular.ties import enforce
 
 # An explicit solver hovers about one tolerance from a solution, and so would never be SOLVED.

@@ -10,8 +10,9 @@ from jaxtyping import Array, Float
 from jaxsing.dynamics.hitting import Bracket
 from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.rules.base import Rule, rate_of_each_weight
+from jaxsing.landscape.base import PerLane, Surface, Weights
 from jaxsing.landscape.lanes import shared, stored
-from jaxsing.landscape.surface import PerLane, Surface, Weights
+from jaxsing.landscape.surface import ErfSurface
 from jaxsing.network.checks import bounded, is_traced, scalar
 from jaxsing.singular.diagnosis import Diagnosis, triage
 from jaxsing.singular.labels import Outcome
@@ -51,7 +52,7 @@ class Problem(NamedTuple):
 
     def surface(self, lane_axes: int) -> Surface:
         """The loss surface, for students with this many lane axes."""
-        return stored(Surface(_in_lanes(self.teacher, lane_axes)))
+        return stored(ErfSurface(_in_lanes(self.teacher, lane_axes)))
 
     def absolute_tol(self, lane_axes: int) -> Float[Array, "1 1 *lanes"]:
         """`tol`, made smaller for a teacher whose weights are all small."""
@@ -190,7 +191,7 @@ def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Arra
 
 
 def _default_target(teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
-    return _DEFAULT_TARGET * Surface(teacher).mean_square
+    return _DEFAULT_TARGET * ErfSurface(teacher).mean_square
 
 
 def _in_lanes(matrix: Array, lane_axes: int) -> Array:

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.rules.base import Motion, Rule
+from jaxsing.landscape.base import PerLane, Weights
 from jaxsing.landscape.lanes import put, repeat, shared, stored, total
-from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import enforce
 
 # Beside a saddle, a departure too small for the error estimate to see still sets the time of

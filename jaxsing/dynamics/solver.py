@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from jaxsing.dynamics import tableau
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
 from jaxsing.dynamics.rules import Rule
-from jaxsing.landscape.surface import Weights
+from jaxsing.landscape.base import Weights
 
 
 class _DenseOutput(diffrax.AbstractLocalInterpolation):

@@ -1,6 +1,5 @@
 """The exact averages over Gaussian inputs, for users' networks."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,42 +7,56 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.landscape import erf, surface
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape import erf, gaussian, surface
+from jaxsing.landscape.task import Task, check_teacher, check_type, checked_covariance, checked_task
 from jaxsing.network.batches import over_batch
-from jaxsing.network.checks import check_range, real_array, require_x64
+from jaxsing.network.checks import real_array
+from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows, to_rows
-
-_LARGEST_WEIGHT = 1e50  # Of a teacher. Far larger ones overflow when they are squared.
+from jaxsing.network.order import from_rows, places, to_rows
 
 
-def loss(student: MLP, teacher: MLP) -> Float[Array, "*batch"]:
+def loss(
+    student: MLP, teacher: Any, *, covariance: Any = None, weight_decay: Any = 0.0
+) -> Float[Array, "*batch"]:
     """Half the mean squared error over inputs x ~ N(0, I): the paper's eq. (24).
 
-    The result is within 10·eps·(Σ|w| + Σ|v|)² of the truth, and is never negative.
+    For erf units it is within 10·eps·(Σ|w| + Σ|v|)² of the truth. It is never negative.
+
+    Args:
+        student: A network, or a batch of them. Errors are summed over its outputs.
+        teacher: A network, or a data set `(x, y)` to take the mean over.
+        covariance: Of the Gaussian inputs, in place of I.
+        weight_decay: λ, which adds λ/2 times the sum of the squares of all weights and biases.
 
     >>> import jaxsing as js
     >>> print(f"{js.loss(js.guo.table_1_start(), js.guo.teacher()):.9f}")
     0.023472319
     """
-    check_networks(student, teacher)
-    return _loss(student, teacher)
+    return _loss(student, *checked_task(student, teacher, covariance, weight_decay))
 
 
-def gradient(student: MLP, teacher: MLP) -> MLP:
+def gradient(student: MLP, teacher: Any, *, covariance: Any = None, weight_decay: Any = 0.0) -> MLP:
     """The gradient of `loss`, derived by hand: eqs. (15) and (16) without the factor −η."""
-    check_networks(student, teacher)
-    return from_rows(_gradient(student, teacher))
+    task, target = checked_task(student, teacher, covariance, weight_decay)
+    return from_rows(_gradient(student, task, target), task.form)
 
 
-def hessian(student: MLP, teacher: MLP) -> Float[Array, "*batch p p"]:
-    """The Hessian of `loss` in closed form, in the order of `flatten`: J1, w1, J2, w2, ..."""
-    check_networks(student, teacher)
-    return _hessian(student, teacher)
+def hessian(
+    student: MLP, teacher: Any, *, covariance: Any = None, weight_decay: Any = 0.0
+) -> Float[Array, "*batch p p"]:
+    """The Hessian of `loss`, derived by hand, in the order of `flatten`: J1, w1, J2, w2, ..."""
+    return _hessian(student, *checked_task(student, teacher, covariance, weight_decay))
 
 
-def fisher(student: MLP) -> Float[Array, "*batch p p"]:
+def rounding(
+    student: MLP, teacher: Any, *, covariance: Any = None, weight_decay: Any = 0.0
+) -> Float[Array, "*batch"]:
+    """A bound on the numerical noise in `loss`."""
+    return _rounding(student, *checked_task(student, teacher, covariance, weight_decay))
+
+
+def fisher(student: MLP, *, covariance: Any = None) -> Float[Array, "*batch p p"]:
     """The Fisher matrix ⟨∇f ∇fᵀ⟩ for label noise of variance 1, in the order of `flatten`.
 
     It loses rank where two units are equal or opposite, or one vanishes.
@@ -52,8 +65,9 @@ def fisher(student: MLP) -> Float[Array, "*batch p p"]:
     >>> print(np.linalg.matrix_rank(js.fisher(js.MLP([[0.3, -0.1], [-0.3, 0.1]], [0.2, 0.9]))))
     3
     """
-    check_network("student", student, single=False)
-    return _fisher(student)
+    check_type("student", student)
+    gaussian.check_averages(Form.of(student), Form.of(student))
+    return _fisher(student, checked_covariance(covariance, student.inputs))
 
 
 def I1(t: Any, J: Any) -> Float[Array, "..."]:
@@ -67,14 +81,12 @@ def I2(t: Any, J: Any) -> Float[Array, "... n"]:
 
 
 def check_network(name: str, network: MLP, *, single: bool) -> None:
-    """Refuse a network that the closed forms do not cover."""
-    require_x64()
-    if not isinstance(network, MLP):
-        raise TypeError(f"{name} must be a jaxsing.MLP, got {type(network).__name__}")
+    """Refuse any but a plain erf network, for what covers no other."""
+    check_type(name, network)
     if network.activation != "erf":
         raise ValueError(f"{name} has the activation {network.activation!r}, and this needs 'erf'")
     if network.inner_bias is not None or network.outer_bias is not None:
-        raise ValueError(f"{name} has biases, which the Gaussian averages do not cover")
+        raise ValueError(f"{name} has biases, and this needs a network without")
     if network.output_shape:
         raise ValueError(
             f"{name} must have one output, so its outer weights need shape "
@@ -84,32 +96,45 @@ def check_network(name: str, network: MLP, *, single: bool) -> None:
         raise ValueError(f"{name} must be one network, got a batch of shape {network.batch_shape}")
 
 
-def check_networks(
-    student: MLP, teacher: MLP, name: str = "student", *, many_teachers: bool = False
-) -> None:
-    """Refuse a student, or a batch of them, and a teacher that do not go together."""
+def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:
+    """Refuse a student, or a batch of them, and a teacher that are not plain or do not fit."""
     check_network(name, student, single=False)
-    check_network("teacher", teacher, single=not many_teachers)
-    if student.inputs != teacher.inputs:
-        raise ValueError(
-            f"{name} and teacher must have the same number of inputs, "
-            f"got {student.inputs} and {teacher.inputs}"
-        )
-    check_range("teacher.inner", teacher.inner, at_least=-_LARGEST_WEIGHT, at_most=_LARGEST_WEIGHT)
-    check_range("teacher.outer", teacher.outer, at_least=-_LARGEST_WEIGHT, at_most=_LARGEST_WEIGHT)
+    check_network("teacher", teacher, single=True)
+    check_teacher(student, teacher, name)
 
 
-def _on_surface(quantity: Callable[[Surface, Array], Array]) -> Callable[[MLP, MLP], Array]:
-    return over_batch(
-        lambda student, teacher: quantity(Surface(to_rows(teacher)), to_rows(student))
+@over_batch
+def _loss(student: MLP, task: Task, teacher: MLP) -> Array:
+    return task.surface(to_rows(teacher)).loss(to_rows(student))
+
+
+@over_batch
+def _rounding(student: MLP, task: Task, teacher: MLP) -> Array:
+    return task.surface(to_rows(teacher)).rounding(to_rows(student))
+
+
+@over_batch
+def _gradient(student: MLP, task: Task, teacher: MLP) -> Array:
+    return task.surface(to_rows(teacher)).gradient(to_rows(student))
+
+
+@over_batch
+def _hessian(student: MLP, task: Task, teacher: MLP) -> Array:
+    return _in_order(task.surface(to_rows(teacher)).expand(to_rows(student)).hessian, student)
+
+
+@over_batch
+def _fisher(student: MLP, covariance: Array | None) -> Array:
+    form, rows = Form.of(student), to_rows(student)
+    if form == PLAIN and covariance is None:
+        return surface.fisher(rows)
+    return _in_order(gaussian.fisher(form, rows, covariance), student)
+
+
+def _in_order(matrix: Array, student: MLP) -> Array:
+    return (
+        matrix if student.outer_bias is None else matrix[np.ix_(places(student), places(student))]
     )
-
-
-_loss = _on_surface(Surface.loss)
-rounding = _on_surface(Surface.rounding)
-_gradient = _on_surface(Surface.gradient)
-_hessian = _on_surface(lambda surface, weights: surface.expand(weights).hessian)
-_fisher = over_batch(lambda student: surface.fisher(to_rows(student)))
 
 
 def _two_vectors(t: Any, J: Any) -> list[Array]:

@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.landscape.base import Mask, Matrix, Weights
 from jaxsing.landscape.lanes import flat, identity, is_for_gpu, is_in_single_kernel, put, stored
-from jaxsing.landscape.surface import Mask, Matrix, Weights
 from jaxsing.landscape.tiles import (
     LARGEST_IN_LANES,
     SMALL_TILE,

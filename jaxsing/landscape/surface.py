@@ -1,29 +1,16 @@
-"""The loss surface that a teacher defines, on students in rows (Jᵢ, wᵢ) and lanes."""
+"""The loss surface of plain erf networks on standard Gaussian inputs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf
+from jaxsing.landscape.base import ROUNDING, Expansion, Matrix, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import identity, stored, total
-
-Weights = Float[Array, "k n+1 *lanes"]
-PerLane = Float[Array, "*lanes"]
-Mask = Bool[Array, "*lanes"]
-Matrix = Float[Array, "p p *lanes"]
-
-
-class Expansion(NamedTuple):
-    """The loss to second order at a point."""
-
-    loss: PerLane
-    gradient: Weights
-    hessian: Matrix
+from jaxsing.network.form import PLAIN, Form
 
 
 class Metric(NamedTuple):
@@ -34,7 +21,7 @@ class Metric(NamedTuple):
     fisher: Matrix
 
 
-class Surface(eqx.Module):
+class ErfSurface(Surface):
     """The paper's loss (eq. 24), gradient (eqs. 15–16) and Hessian for one teacher.
 
     Student and teacher together are one network, whose output is the error: the teacher's
@@ -46,6 +33,8 @@ class Surface(eqx.Module):
     mean_square: PerLane
     teacher_size: PerLane  # Σ|v|
 
+    form: ClassVar[Form] = PLAIN  # type: ignore[misc]
+
     def __init__(self, teacher: Float[Array, "m n+1 *lanes"]) -> None:
         self.teacher = teacher
         self.units = erf.normalise(teacher[:, :-1])
@@ -54,21 +43,9 @@ class Surface(eqx.Module):
         self.mean_square = (outer[:, None] * overlaps * outer[None]).sum((0, 1))
         self.teacher_size = jnp.abs(outer).sum(0)
 
-    def size(self, weights: Weights) -> PerLane:
-        """Σ|w| + Σ|v|, which bounds the error of the network."""
-        return jnp.abs(weights[:, -1]).sum(0) + self.teacher_size
-
     def rounding(self, weights: Weights) -> PerLane:
         """A bound on the rounding error of the loss. Smaller differences mean nothing."""
-        return 10 * np.finfo(np.float64).eps * self.size(weights) ** 2
-
-    def loss(self, weights: Weights) -> PerLane:
-        """Half the mean squared error."""
-        return self.slope(weights)[0]
-
-    def gradient(self, weights: Weights) -> Weights:
-        """The gradient of the loss."""
-        return self.slope(weights)[1]
+        return ROUNDING * self.size(weights) ** 2
 
     def slope(self, weights: Weights) -> tuple[PerLane, Weights]:
         """The loss and its gradient."""

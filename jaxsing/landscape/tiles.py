@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax.lax import dynamic_slice_in_dim
 from jaxtyping import Array, Float
 
+from jaxsing.landscape.base import Mask, Matrix
 from jaxsing.landscape.lanes import is_for_gpu, repeat, shared, stored, total
-from jaxsing.landscape.surface import Mask, Matrix
 
 Tile = Float[Array, "b b *lanes"]
 

@@ -58,6 +58,13 @@ def function_of(name: str, activation: Activation) -> Callable[[Array], Array]:
     return ACTIVATIONS[activation]
 
 
+def name_of(activation: Activation) -> str:
+    """A name for messages and files. A function's is marked, so as not to pass for one of ours."""
+    if isinstance(activation, str):
+        return activation
+    return f"function {getattr(activation, '__name__', type(activation).__name__)}"
+
+
 def saturation(a: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """1 − exp(−a²/2), from which `erf_value` and `erf_slope` both follow without a library call."""
     return -exp2m1(_clipped(a) ** 2 * (-0.5 / math.log(2)))

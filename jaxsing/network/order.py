@@ -7,23 +7,31 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
+from jaxsing.network.activations import Activation
 from jaxsing.network.checks import real_array
+from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.mlp import MLP
+
+LAYERS = ("inner", "outer", "inner_bias", "outer_bias")
 
 
 def flatten(network: MLP) -> Float[Array, "*batch p"]:
     """All weights in one vector: for each unit Jᵢ, its bias and wᵢ, then the output bias."""
-    batch, outputs = network.batch_shape, math.prod(network.output_shape)
-    columns = [network.inner, network.outer.reshape(*batch, network.units, outputs)]
-    if network.inner_bias is not None:
-        columns.insert(1, network.inner_bias[..., None])
-    rows = jnp.concatenate(columns, axis=-1)
-    parts = [rows.reshape(*batch, math.prod(rows.shape[-2:]))]
+    rows = to_rows(network)
+    vectors = rows.reshape(*network.batch_shape, math.prod(rows.shape[-2:]))
     if network.outer_bias is not None:
-        parts.append(network.outer_bias.reshape(*batch, outputs))
-    return real_array("network", jnp.concatenate(parts, axis=-1))
+        vectors = vectors[..., places(network)]
+    return real_array("network", vectors)
+
+
+def places(network: MLP) -> Int[np.ndarray, " p"]:
+    """Where each weight of `flatten` lies in the flattened rows."""
+    form = Form.of(network)
+    return np.flatnonzero(
+        form.exists(np.broadcast_to(0, form.shape(network.units, network.inputs)))
+    )
 
 
 def unflatten(vector: Any, like: MLP) -> MLP:
@@ -51,37 +59,72 @@ def unflatten(vector: Any, like: MLP) -> MLP:
 
 
 def weight_names(network: MLP) -> list[str]:
-    """Names in the order of `flatten`, for a network with one output and no biases.
+    """Names in the order of `flatten`.
 
-    `J2_1` is the weight from input 1 to unit 2, and `w2` is that unit's output weight.
+    `J2_1` is the weight from input 1 to unit 2, `b2` is that unit's bias, `w2` is its output weight
+    and `c` is the output bias. With an axis of outputs, `w2_1` and `c_1` belong to the first.
     """
-    return [
-        name
-        for unit in range(1, network.units + 1)
-        for name in [*(f"J{unit}_{i}" for i in range(1, network.inputs + 1)), f"w{unit}"]
-    ]
+    form = Form.of(network)
+    outputs = [f"_{i}" for i in range(1, form.outputs + 1)] if form.output_shape else [""]
+    names = []
+    for unit in range(1, network.units + 1):
+        names += [f"J{unit}_{i}" for i in range(1, network.inputs + 1)]
+        names += [f"b{unit}"] * form.inner_bias + [f"w{unit}{output}" for output in outputs]
+    return names + [f"c{output}" for output in outputs] * form.outer_bias
 
 
 def to_rows(network: MLP) -> Float[Array, "*batch k n+1"]:
-    """One row (Jᵢ, wᵢ) for each unit: the form that the numerics work on."""
-    return jnp.concatenate([network.inner, network.outer[..., None]], axis=-1, dtype=jnp.float64)
+    """The rows that the numerics work on, as `Form` lays them out: (Jᵢ, wᵢ) in the plain case."""
+    return _rows(jnp, network)
 
 
 def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
     """As `to_rows`, in NumPy, so that a new batch shape compiles nothing."""
-    return np.concatenate([network.inner, np.asarray(network.outer)[..., None]], -1, dtype=float)
+    return _rows(np, network)
 
 
-def from_rows(rows: Any) -> MLP:
+def from_rows(rows: Any, form: Form = PLAIN) -> MLP:
     """The inverse of `to_rows`. NumPy rows are viewed, and not copied."""
-    return from_layers(rows[..., :-1], rows[..., -1])
+    units = rows[..., :-1, :] if form.outer_bias else rows
+    outputs = slice(-form.outputs, None) if form.output_shape else -1
+    inputs = rows.shape[-1] - form.outputs - form.inner_bias
+    return from_layers(
+        form.activation,
+        inner=units[..., :inputs],
+        outer=units[..., outputs],
+        inner_bias=units[..., inputs] if form.inner_bias else None,
+        outer_bias=rows[..., -1, outputs] if form.outer_bias else None,
+    )
 
 
-def from_layers(inner: Any, outer: Any) -> MLP:
-    """An erf network on these very arrays, with no check and no copy."""
-    return jax.tree.unflatten(_erf_structure(), [inner, outer])
+def layers_of(network: MLP) -> dict[str, Any]:
+    """The arrays that a network has, by their names in `MLP`."""
+    return {name: array for name in LAYERS if (array := getattr(network, name)) is not None}
 
 
-@functools.cache
-def _erf_structure() -> Any:
-    return jax.tree.structure(MLP([[0.0]], [0.0]))
+def from_layers(activation: Activation, **layers: Any) -> MLP:
+    """A network on these very arrays, with no check and no copy."""
+    present = tuple(name for name in LAYERS if layers.get(name) is not None)
+    return jax.tree.unflatten(_structure(activation, present), [layers[name] for name in present])
+
+
+def _rows(xp: Any, network: MLP) -> Any:
+    form, batch = Form.of(network), network.batch_shape
+    columns = [
+        xp.asarray(network.inner),
+        xp.asarray(network.outer).reshape(*batch, network.units, form.outputs),
+    ]
+    if form.inner_bias:
+        columns.insert(1, xp.asarray(network.inner_bias)[..., None])
+    rows = xp.concatenate(columns, axis=-1, dtype=xp.float64)
+    if not form.outer_bias:
+        return rows
+    offset = xp.asarray(network.outer_bias).reshape(*batch, 1, form.outputs)
+    zeros = xp.zeros((*batch, 1, rows.shape[-1] - form.outputs))
+    return xp.concatenate([rows, xp.concatenate([zeros, offset], axis=-1)], axis=-2)
+
+
+@functools.lru_cache(maxsize=256)
+def _structure(activation: Activation, present: tuple[str, ...]) -> Any:
+    examples: dict[str, Any] = dict(zip(LAYERS, ([[0.0]], [0.0], [0.0], 0.0), strict=True))
+    return jax.tree.structure(MLP(**{n: examples[n] for n in present}, activation=activation))

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import select, stored, total
-from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
 from jaxsing.singular.distances import Neighbours, neighbours, norms
 from jaxsing.singular.newton import (
     Limit,

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.surface import Weights
+from jaxsing.landscape.base import Weights
 from jaxsing.network.checks import is_traced
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.pairs import SIGNS

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.exact import check_network, check_networks
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape.surface import ErfSurface
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range, is_traced, real_array
 from jaxsing.network.memory import require_memory
@@ -171,7 +171,7 @@ def _broadcast(xi: Coordinates) -> Coordinates:
 
 @over_batch
 def _force(xi: Coordinates, teacher: MLP) -> Components:
-    return xi.chart.pull_back(xi, -Surface(to_rows(teacher)).gradient(xi.chart.inverse(xi)))
+    return xi.chart.pull_back(xi, -ErfSurface(to_rows(teacher)).gradient(xi.chart.inverse(xi)))
 
 
 @over_batch

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape.surface import ErfSurface
 from jaxsing.singular.newton import natural_scale
 
 Rows = Float[np.ndarray, "k n+1"]
@@ -60,5 +60,5 @@ def settle(start: Rows, teacher: Rows) -> CriticalPoint | None:
 
 @jax.jit
 def _expand(weights: Array, teacher: Array) -> tuple:
-    surface = Surface(teacher)
+    surface = ErfSurface(teacher)
     return surface.expand(weights), natural_scale(surface, weights), surface.rounding(weights)

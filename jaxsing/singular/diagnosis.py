@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import select, stored, total
-from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
 from jaxsing.singular.channel import find_channel
 from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome

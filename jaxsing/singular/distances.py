@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxsing.landscape.base import Surface, Weights
 from jaxsing.landscape.lanes import identity, shared, stored, total
-from jaxsing.landscape.surface import Surface, Weights
 from jaxsing.singular.labels import Singularity
 
 _CLOSE_UNITS = 0.25  # ‖Jᵢ ∓ Jⱼ‖ over their mean norm. Table 1's run has 0.13 at t = 6000.

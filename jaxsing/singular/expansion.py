@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf
-from jaxsing.landscape.surface import Weights
+from jaxsing.landscape.base import Weights
 from jaxsing.network.activations import ACTIVATIONS
 from jaxsing.singular.chart import Components
 

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxsing.landscape.base import Mask, Weights
 from jaxsing.landscape.lanes import select, stored
-from jaxsing.landscape.surface import Mask, Weights
 from jaxsing.singular.distances import neighbours
 from jaxsing.singular.newton import (
     Limit,

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxsing.landscape.base import Mask, Matrix, PerLane, Surface, Weights
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import identity, skip_unless, stored, total
-from jaxsing.landscape.surface import Mask, Matrix, PerLane, Surface, Weights
 from jaxsing.singular.distances import Neighbours, norms
 from jaxsing.singular.ties import Ties, restrain
 

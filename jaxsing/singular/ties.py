@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxsing.landscape.base import Mask, Matrix, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import flat, identity, shared, skip_unless, stored
-from jaxsing.landscape.surface import Mask, Matrix, PerLane, Surface, Weights
 
 Ties = Float[Array, "k n+1 *lanes"]
 

@@ -10,7 +10,7 @@ from reference import rows, scipy_flow
 import jaxsing as js
 from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.rules.base import rate_of_each_weight
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape.surface import ErfSurface
 from jaxsing.singular.ties import no_ties
 
 TEACHER = js.guo.teacher()
@@ -22,7 +22,7 @@ DAMPING = 0.02
 
 def make_rule(name, rates, weights, teacher=TEACHER):
     rate = rate_of_each_weight(rates, weights)
-    surface, damping = Surface(jnp.asarray(rows(teacher))), DAMPING * (name == "natural")
+    surface, damping = ErfSurface(jnp.asarray(rows(teacher))), DAMPING * (name == "natural")
     return RULES[name](surface, rate, no_ties(weights), jnp.array(damping))
 
 

@@ -8,8 +8,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import shared, stored
-from jaxsing.landscape.surface import Mask, PerLane, Surface, Weights
 from jaxsing.singular.ties import Ties
 
 

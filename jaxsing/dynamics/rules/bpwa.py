@@ -5,9 +5,9 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, is_outer
 from jaxsing.dynamics.rules.gradient import GradientRule
+from jaxsing.landscape.base import PerLane, Weights
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import stored
-from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import breach_penalty, enforce
 
 

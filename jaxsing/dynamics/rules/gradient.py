@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 
 from jaxsing.dynamics.rules.base import Linearisation, Motion, Rule
+from jaxsing.landscape.base import PerLane, Weights
 from jaxsing.landscape.factor import factorise, is_positive
-from jaxsing.landscape.surface import PerLane, Weights
 from jaxsing.singular.ties import restrain
 
 

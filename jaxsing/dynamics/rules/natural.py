@@ -3,9 +3,10 @@
 import jax.numpy as jnp
 
 from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, Rule
+from jaxsing.landscape.base import Matrix, PerLane, Weights
 from jaxsing.landscape.factor import factorise, is_positive
 from jaxsing.landscape.lanes import flat, stored, total
-from jaxsing.landscape.surface import Matrix, PerLane, Weights, fisher_change
+from jaxsing.landscape.surface import fisher_change
 from jaxsing.singular.ties import restrain
 
 

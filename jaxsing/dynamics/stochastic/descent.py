@@ -12,8 +12,9 @@ from jaxsing.dynamics.stochastic.backprop import Layers, layers_of
 from jaxsing.dynamics.stochastic.batches import Feed, Layout
 from jaxsing.dynamics.stochastic.chance import key_of
 from jaxsing.dynamics.stochastic.data import Arrays, Sampler
+from jaxsing.landscape.base import PerLane, Weights
 from jaxsing.landscape.lanes import put, shared, stored, total
-from jaxsing.landscape.surface import PerLane, Surface, Weights
+from jaxsing.landscape.surface import ErfSurface
 
 if TYPE_CHECKING:
     from jaxsing.dynamics.stochastic.optimizers import Optimizer
@@ -109,7 +110,7 @@ def _advance(
 ) -> State:
     """Go on to step `until`. Where the calls begin and end changes no result."""
     lane_axes = len(layout.lanes)
-    surface = None if task.teacher is None else stored(Surface(shared(task.teacher, lane_axes)))
+    surface = None if task.teacher is None else stored(ErfSurface(shared(task.teacher, lane_axes)))
 
     def leg(state: State) -> State:
         due = task.stops[state.recorded]

@@ -1,0 +1,196 @@
+"""What a student is to learn: a teacher on Gaussian inputs or a data set, with any weight decay."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsing.landscape.base import ROUNDING, Expansion, PerLane, Surface, Weights
+from jaxsing.landscape.finite import Data, DataSurface
+from jaxsing.landscape.gaussian import GaussianSurface, check_averages
+from jaxsing.landscape.lanes import flat, identity
+from jaxsing.landscape.surface import ErfSurface
+from jaxsing.network.activations import name_of
+from jaxsing.network.checks import bounded, check_range, is_traced, require_x64, scalar
+from jaxsing.network.form import PLAIN, Form
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows
+
+LARGEST_WEIGHT = 1e50  # Of a teacher, or in a data set. Far larger ones overflow when squared.
+
+
+class Task(eqx.Module):
+    """All that defines a surface but the teacher's weights, which can differ from lane to lane.
+
+    A data set has a stand-in for them, of one unit, that gives the scales of its x and y.
+    """
+
+    form: Form = eqx.field(static=True, default=PLAIN)
+    teacher_form: Form = eqx.field(static=True, default=PLAIN)
+    covariance: Float[Array, "n n"] | None = None
+    weight_decay: Float[Array, ""] | None = None
+    data: Data | None = None
+
+    def surface(self, teacher: Float[Array, "m n+1 *lanes"]) -> Surface:
+        """The loss surface, for students with the lane axes of `teacher`."""
+        surface: Surface
+        if self.data is not None:
+            surface = DataSurface(self.form, self.data, teacher.ndim - 2)
+        elif self.form == self.teacher_form == PLAIN and self.covariance is None:
+            surface = ErfSurface(teacher)
+        else:
+            surface = GaussianSurface(self.form, self.teacher_form, teacher, self.covariance)
+        return surface if self.weight_decay is None else _Decayed(surface, self.weight_decay)
+
+    def teacher(self, rows: Any) -> Any:
+        """What the user gave as the teacher: an `MLP` with these rows, or the data."""
+        return from_rows(rows, self.teacher_form) if self.data is None else self.data
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that give this task again."""
+        given = {"covariance": self.covariance, "weight_decay": self.weight_decay}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def extras(self) -> list[str]:
+        """The name of each way in which this differs from plain erf units on standard inputs."""
+        found = {"a data set": self.data is not None}
+        for form in (self.form, self.teacher_form):
+            found[f"the activation {name_of(form.activation)}"] = form.activation != "erf"
+            found["biases"] = found.get("biases") or form.inner_bias or form.outer_bias
+            found["an axis of outputs"] = bool(form.output_shape)
+        return [*(name for name, present in found.items() if present), *self.options]
+
+    def require_plain(self, what: str) -> None:
+        """Refuse, by name, whatever `what` does not cover."""
+        if extras := self.extras():
+            raise ValueError(f"{what} does not support {' or '.join(extras)}")
+
+
+def checked_task(
+    student: MLP,
+    teacher: Any,
+    covariance: Any,
+    weight_decay: Any,
+    *,
+    name: str = "student",
+    many_teachers: bool = False,
+) -> tuple[Task, MLP]:
+    """Check that these go together. Give the task, and the teacher or its stand-in."""
+    check_type(name, student)
+    form, data = Form.of(student), None
+    if isinstance(teacher, tuple | list) and len(teacher) == 2:
+        if covariance is not None:
+            raise ValueError("covariance is for a teacher; a data set has its own inputs")
+        data = _checked_data(teacher, student, name)
+        teacher = _stand_in(data, form)
+    elif isinstance(teacher, MLP):
+        check_teacher(student, teacher, name, many=many_teachers)
+        check_averages(form, Form.of(teacher))
+    else:
+        raise TypeError(
+            f"teacher must be a jaxsing.MLP or a data set (x, y), got {type(teacher).__name__}"
+        )
+    if weight_decay is not None:
+        weight_decay = scalar("weight_decay", weight_decay, at_least=0, at_most=LARGEST_WEIGHT)
+    no_decay = not is_traced(weight_decay) and not weight_decay
+    covariance = checked_covariance(covariance, student.inputs)
+    return Task(
+        form, Form.of(teacher), covariance, None if no_decay else weight_decay, data
+    ), teacher
+
+
+def check_type(name: str, network: Any) -> None:
+    """Refuse what is not an `MLP`."""
+    require_x64()
+    if not isinstance(network, MLP):
+        raise TypeError(f"{name} must be a jaxsing.MLP, got {type(network).__name__}")
+
+
+def check_teacher(student: MLP, teacher: MLP, name: str, *, many: bool = False) -> None:
+    """Refuse a teacher that does not fit the student."""
+    if teacher.batch_shape and not many:
+        raise ValueError(f"teacher must be one network, got a batch of shape {teacher.batch_shape}")
+    if student.inputs != teacher.inputs:
+        raise ValueError(
+            f"{name} and teacher must have the same number of inputs, "
+            f"got {student.inputs} and {teacher.inputs}"
+        )
+    if student.output_shape != teacher.output_shape:
+        raise ValueError(
+            f"{name} and teacher must have outputs of one shape, "
+            f"got {student.output_shape} and {teacher.output_shape}"
+        )
+    for layer in ("inner", "outer", "inner_bias", "outer_bias"):
+        if (weights := getattr(teacher, layer)) is not None:
+            check_range(
+                f"teacher.{layer}", weights, at_least=-LARGEST_WEIGHT, at_most=LARGEST_WEIGHT
+            )
+
+
+def checked_covariance(covariance: Any, inputs: int) -> Float[Array, "n n"] | None:
+    """Check the covariance of the inputs."""
+    if covariance is None:
+        return None
+    matrix = bounded("covariance", covariance, at_least=-LARGEST_WEIGHT, at_most=LARGEST_WEIGHT)
+    if matrix.shape != (inputs, inputs):
+        raise ValueError(f"covariance must have shape {(inputs, inputs)}, got {matrix.shape}")
+    if not is_traced(matrix):
+        noise = 1e-12 * np.abs(matrix).max()
+        if np.abs(matrix - matrix.T).max() > noise:
+            raise ValueError("covariance must be symmetric")
+        if (lowest := np.linalg.eigvalsh(matrix)[0]) < -noise:
+            raise ValueError(f"covariance must have no negative eigenvalue, and has {lowest:.3g}")
+    return (matrix + matrix.T) / 2
+
+
+def _checked_data(pair: Any, student: MLP, name: str) -> Data:
+    limits = {"at_least": -LARGEST_WEIGHT, "at_most": LARGEST_WEIGHT}
+    x, y = (bounded(label, values, **limits) for label, values in zip("xy", pair, strict=True))
+    x = x[:, None] if x.ndim == 1 and student.inputs == 1 else x
+    if x.shape[1:] != (student.inputs,) or not len(x):
+        raise ValueError(
+            f"x must have a row for each sample and a column for each of the {student.inputs} "
+            f"inputs of {name}, got shape {x.shape}"
+        )
+    wanted = (len(x), *student.output_shape)
+    if y.shape != wanted and not (
+        y.size == len(x) == np.prod(wanted) and y.shape[:1] == wanted[:1]
+    ):
+        raise ValueError(f"y must have shape {wanted} to fit x and {name}, got {y.shape}")
+    return Data(x, y.reshape(wanted))
+
+
+def _stand_in(data: Data, form: Form) -> MLP:
+    xp = jnp if is_traced(data) else np
+    spread, size = (xp.sqrt((array**2).mean(0)) for array in data)
+    inner = 1 / xp.where(spread > 0, spread, 1.0)
+    return MLP(inner[None], xp.asarray(size)[None], activation=form.activation)
+
+
+class _Decayed(Surface):
+    """A surface, plus half the decay times the sum of the squares of all weights and biases."""
+
+    bare: Surface
+    decay: Float[Array, ""]
+
+    form = property(lambda self: self.bare.form)  # type: ignore[assignment]
+    mean_square = property(lambda self: self.bare.mean_square)  # type: ignore[assignment]
+    teacher_size = property(lambda self: self.bare.teacher_size)  # type: ignore[assignment]
+
+    def slope(self, weights: Weights) -> tuple[PerLane, Weights]:
+        loss, gradient = self.bare.slope(weights)
+        return loss + self._penalty(weights), gradient + self.decay * weights
+
+    def expand(self, weights: Weights) -> Expansion:
+        loss, gradient, hessian = self.bare.expand(weights)
+        hessian += self.decay * identity(len(flat(weights)), weights.ndim - 2)
+        return Expansion(loss + self._penalty(weights), gradient + self.decay * weights, hessian)
+
+    def rounding(self, weights: Weights) -> PerLane:
+        return self.bare.rounding(weights) + ROUNDING * self._penalty(weights)
+
+    def _penalty(self, weights: Weights) -> PerLane:
+        return self.decay / 2 * (weights**2).sum((0, 1))
