@@ -1,12 +1,12 @@
-"""The activations that a network can name."""
+"""The paper's activation, and its parts in forms that vectorise."""
 
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.network.activations.definition import STEP, Definition, Mixture
 from jaxsing.network.elementary import exp2m1, horner
 
 _SATURATED = 9.0  # From here on, 1 − exp(−a²/2) rounds to 1.
@@ -39,32 +39,6 @@ def erf(a: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return jax.scipy.special.erf(a / math.sqrt(2))
 
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "erf": erf,
-    "sigmoid": jax.nn.sigmoid,
-    "tanh": jnp.tanh,
-}
-Activation = str | Callable[[Array], Array]  # A name, or a JAX function that acts on each entry.
-
-
-def function_of(name: str, activation: Activation) -> Callable[[Array], Array]:
-    """The function that `activation` stands for. `name` is that of the argument."""
-    if callable(activation):
-        return activation
-    if activation not in list(ACTIVATIONS):
-        raise ValueError(
-            f"{name} must be one of {list(ACTIVATIONS)} or a JAX function, got {activation!r}"
-        )
-    return ACTIVATIONS[activation]
-
-
-def name_of(activation: Activation) -> str:
-    """A name for messages and files. A function's is marked, so as not to pass for one of ours."""
-    if isinstance(activation, str):
-        return activation
-    return f"function {getattr(activation, '__name__', type(activation).__name__)}"
-
-
 def saturation(a: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """1 − exp(−a²/2), from which `erf_value` and `erf_slope` both follow without a library call."""
     return -exp2m1(_clipped(a) ** 2 * (-0.5 / math.log(2)))
@@ -87,16 +61,9 @@ def _clipped(a: Array) -> Array:
     return jnp.where(jnp.abs(a) > _SATURATED, _SATURATED, jnp.abs(a))
 
 
-def value_and_slope(activation: Activation, a: Float[Array, "*shape"]) -> tuple[Array, Array]:
-    """An activation and its derivative. The named ones are computed in ways that vectorise."""
-    if activation == "erf":
-        saturated = saturation(a)
-        return erf_value(a, saturated), erf_slope(saturated)
-    if activation == "sigmoid":
-        value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -1000, 1000)))
-        return value, value * (1 - value)
-    if activation == "tanh":
-        grown = exp2m1(jnp.clip(a * (2 / math.log(2)), -1000, 1000))
-        value = grown / (grown + 2)
-        return value, 1 - value**2
-    return jax.jvp(function_of("activation", activation), (a,), (jnp.ones_like(a),))
+def _value_and_slope(a: Array) -> tuple[Array, Array]:
+    saturated = saturation(a)
+    return erf_value(a, saturated), erf_slope(saturated)
+
+
+DEFINITION = Definition(erf, _value_and_slope, Mixture(STEP, weights=(2.0,), variances=(1.0,)))

@@ -1,0 +1,18 @@
+"""tanh a, which is 2 sigmoid(2a) − 1."""
+
+import math
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxsing.network.activations.definition import Definition
+from jaxsing.network.elementary import exp2m1
+
+
+def _value_and_slope(a: Array) -> tuple[Array, Array]:
+    grown = exp2m1(jnp.clip(a * (2 / math.log(2)), -1000, 1000))
+    value = grown / (grown + 2)
+    return value, 1 - value**2
+
+
+DEFINITION = Definition(jnp.tanh, _value_and_slope)
