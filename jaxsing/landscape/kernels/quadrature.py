@@ -1,9 +1,11 @@
 """The table of any two activations, with any biases, by quadrature along the first unit.
 
-With u = b + s z, the other drive is Gaussian given z, and `smoothed` averages over it.
+With u = b + s z, the other drive is c + p z plus a Gaussian rest,
+which `smoothed` averages over.
 """
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -27,44 +29,54 @@ def is_wide(profile: Profile, mean: Array, variance: Array) -> Array:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def table(first: Profile, second: Profile, entries: tuple[Entry, ...], drives: Drives) -> Table:
-    """The entries. For a wide unit, D acts on the Gaussian and gives a Hermite polynomial."""
+    """The entries.
+
+    High derivatives of a narrow turn are large and cancel. So they are moved to the Gaussian,
+    as Hermite polynomials, by d/dz = s ∂/∂u + p ∂/∂v. For a wide unit that is s D.
+    """
     mean, other_mean = drives.mean, drives.other_mean
     wide, spread = is_wide(first, mean, drives.variance), jnp.sqrt(drives.variance)
     scale = jnp.where(spread > 0, 1 / spread, 0)
-    along = drives.covariance * scale
-    rest = jnp.maximum(drives.rest_variance - (drives.rest_covariance * scale) ** 2, _LEAST_REST)
-    spread, scale, along, rest = stored((spread, scale, along, rest))
-    _, most_along, most_across = (max(orders) + 1 for orders in zip(*entries, strict=True))
-    most_own = max(a + alpha for a, alpha, _ in entries) + 1
-
-    def products(z: Array, own: list[Any]) -> Table:
-        other = stored(smoothed(second, most_across, other_mean + along * z, rest))
-        moved = [polynomial * scale**n for n, polynomial in enumerate(hermite(z, most_along))]
-        return {
-            (a, alpha, beta): jnp.where(wide, own[a] * moved[alpha], own[a + alpha]) * other[beta]
-            for a, alpha, beta in entries
-        }
-
-    blurred = Feature(
-        0, jnp.sqrt(second.width**2 + rest), jnp.sqrt(second.reach**2 + EDGE**2 * rest)
-    )
-    own_feature = Feature(0, first.width, first.reach).along(mean, spread)
-    sums = average(
-        lambda z: products(z, stored(_values(first, most_own, mean + spread * z))),
-        [own_feature, blurred.along(other_mean, along)],
-    )
-    if first.kink and any(a == 2 for a, _, _ in entries):  # φ″ is a point mass.
-        z = jnp.where(wide, own_feature.centre, 0)
-        mass = jnp.where(wide, first.kink * bell(z) * scale, 0)
-        at_kink = products(z, [mass * (n == 2) for n in range(most_own)])
-        sums = {entry: value + at_kink[entry] for entry, value in sums.items()}
     largest = jnp.maximum(
         jnp.maximum(mean**2, drives.variance), jnp.maximum(other_mean**2, drives.other_variance)
     )
-    return {
-        entry: jnp.where(largest <= LARGEST_DRIVE**2, value, jnp.nan)
-        for entry, value in sums.items()
-    }
+    along = jnp.where(largest <= LARGEST_DRIVE**2, drives.covariance * scale, jnp.nan)  # p
+    rest = jnp.maximum(drives.rest_variance - (drives.rest_covariance * scale) ** 2, _LEAST_REST)
+    blurred = Feature(
+        0, jnp.sqrt(second.width**2 + rest), jnp.sqrt(second.reach**2 + EDGE**2 * rest)
+    )
+    sharp = ~wide & (jnp.abs(along) > jnp.maximum(blurred.width, jnp.abs(other_mean) / (2 * EDGE)))
+    spread, scale, along, rest, other_scale = stored((spread, scale, along, rest, 1 / along))
+    count = max(a + alpha + max(beta - 1, 0) for a, alpha, beta in entries) + 1
+
+    def products(z: Array, own: list[Any]) -> Table:
+        other_count = max(beta for _, _, beta in entries) + 1
+        other = stored(smoothed(second, other_count, other_mean + along * z, rest))
+        polynomials = hermite(z, count)
+
+        def product(a: int, alpha: int, beta: int) -> Array:
+            moved = own[a] * polynomials[alpha] * scale**alpha
+            value = jnp.where(wide, moved, own[a + alpha]) * other[beta]
+            if beta < 2:
+                return value
+            by_parts = sum(
+                math.comb(beta - 1, r) * (-spread) ** r * own[a + alpha + r] * polynomial
+                for r, polynomial in enumerate(polynomials[beta - 1 :: -1])
+            )
+            return jnp.where(sharp, by_parts * other[1] * other_scale ** (beta - 1), value)
+
+        return {entry: product(*entry) for entry in entries}
+
+    own_feature = Feature(0, first.width, first.reach).along(mean, spread)
+    sums = average(
+        lambda z: products(z, stored(_values(first, count, mean + spread * z))),
+        [own_feature, blurred.along(other_mean, along)],
+    )
+    if not (first.kink and any(a == 2 for a, _, _ in entries)):
+        return sums
+    z = jnp.where(wide, own_feature.centre, 0)  # Here φ″ has its point mass.
+    mass = jnp.where(wide, first.kink * bell(z) * scale, 0)
+    return jax.tree.map(jnp.add, sums, products(z, [mass * (n == 2) for n in range(count)]))
 
 
 @table.defjvp

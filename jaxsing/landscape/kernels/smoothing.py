@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxsing.landscape.kernels.pairs import derivatives, hermite
-from jaxsing.landscape.kernels.panels import Feature, average, bell
+from jaxsing.landscape.kernels.panels import EDGE, Feature, average, bell
 from jaxsing.landscape.kernels.profile import LARGEST_DRIVE, Profile
 from jaxsing.landscape.lanes import stored
 from jaxsing.network.activations import erf_value
@@ -29,7 +29,8 @@ def smoothed(profile: Profile, count: int, mean: Array, variance: Array) -> list
         return of_mixture(averages, count, mean, variance)
     if isinstance(averages, ClosedForm):
         return derivatives(lambda mean: averages.single(mean, variance), mean, count)
-    spread = jnp.sqrt(variance)
+    known = jnp.maximum((mean / (2 * EDGE)) ** 2, variance) <= LARGEST_DRIVE**2
+    spread = jnp.sqrt(jnp.where(known, variance, jnp.nan))
     wide = spread > profile.width
     scale = stored(1 / jnp.where(wide, spread, 1))
 
@@ -41,9 +42,7 @@ def smoothed(profile: Profile, count: int, mean: Array, variance: Array) -> list
             for n, polynomial in enumerate(hermite(z, count))
         ]
 
-    sums = average(integrand, [Feature(0, profile.width, profile.reach).along(mean, spread)])
-    known = jnp.maximum(jnp.abs(mean) / 20, spread) <= LARGEST_DRIVE
-    return [jnp.where(known, value, jnp.nan) for value in sums]
+    return average(integrand, [Feature(0, profile.width, profile.reach).along(mean, spread)])
 
 
 @smoothed.defjvp

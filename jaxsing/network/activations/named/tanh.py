@@ -5,7 +5,8 @@ import math
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxsing.network.activations.definition import Definition
+from jaxsing.network.activations.definition import STEP, Definition, Mixture
+from jaxsing.network.activations.named.sigmoid import VARIANCES, WEIGHTS
 from jaxsing.network.elementary import exp2m1
 
 
@@ -15,4 +16,5 @@ def _value_and_slope(a: Array) -> tuple[Array, Array]:
     return value, 1 - value**2
 
 
-DEFINITION = Definition(jnp.tanh, _value_and_slope)
+_MIXTURE = Mixture(STEP, tuple(2 * w for w in WEIGHTS), tuple(v / 4 for v in VARIANCES))
+DEFINITION = Definition(jnp.tanh, _value_and_slope, _MIXTURE)
