@@ -19,7 +19,7 @@ from jaxtyping import Array
 
 from jaxsing.landscape.erf import _angle
 from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, lifted
-from jaxsing.landscape.kernels.smoothing import over_terms
+from jaxsing.landscape.kernels.smoothing import summer
 from jaxsing.landscape.lanes import stored
 from jaxsing.network.activations.definition import Mixture
 
@@ -28,15 +28,14 @@ def table(first: Mixture, second: Mixture, entries: tuple[Entry, ...], drives: D
     """The entries."""
     covariance = stored(drives.covariance)
     area = stored(lifted(drives.variance * drives.rest_variance - drives.rest_covariance**2))
+    over_own, over_other = summer(first, drives.variance), summer(second, drives.other_variance)
 
-    def with_term(own: Any) -> Table:
+    def with_term(own: Any, scale: Array) -> Table:
         variance = drives.variance + own
-        scale = stored(1 / jnp.sqrt(variance))
         # Each term has a κ of its own, C/V. This is what the common κ has beyond it.
         excess = (drives.shear * own - drives.rest_covariance) * scale**2
 
-        def with_both(other: Any) -> Table:
-            other_scale = stored(1 / jnp.sqrt(drives.other_variance + other))
+        def with_both(other: Any, other_scale: Array) -> Table:
             square = area + own * drives.other_variance + other * variance
             ramps = _ramps(scale, other_scale, covariance, square)
             return {
@@ -49,12 +48,14 @@ def table(first: Mixture, second: Mixture, entries: tuple[Entry, ...], drives: D
                 for a, alpha, beta in needed
             }
 
-        sums = over_terms(second, with_both)
+        sums = over_other(with_both)
         return {entry: _sheared(lambda *at: sums[at], excess, *entry) for entry in entries}
 
     needed = {(a, alpha - r, beta + r) for a, alpha, beta in entries for r in range(alpha + 1)}
-    curved = over_terms(first, with_term)
-    straight = _straight_parts(first, second, drives, covariance)
+    curved = over_own(with_term)
+    straight = _straight_parts(
+        first, _centred(first, over_own), second, _centred(second, over_other), covariance
+    )
 
     def entry_at(entry: Entry) -> Array:
         lines = _sheared(lambda a, alpha, beta: straight(a + alpha, beta), drives.shear, *entry)
@@ -106,35 +107,37 @@ def _ramps(scale: Array, other_scale: Array, covariance: Array, square: Array) -
     return ramps
 
 
-def _straight_parts(first: Mixture, second: Mixture, drives: Drives, covariance: Array) -> Callable:
+def _straight_parts(
+    first: Mixture, own: Callable, second: Mixture, other: Callable, covariance: Array
+) -> Callable:
     """(m, n) ↦ what the offsets and the slopes add to ⟨φ⁽ᵐ⁾ ψ⁽ⁿ⁾⟩."""
-    own, other = _centred(first, drives.variance), _centred(second, drives.other_variance)
 
     def whole(n: int) -> Any:
-        return _combine([(1, other(n)), (1, (second.offset, second.slope, 0)[min(n, 2)] or None)])
+        line = (second.offset, second.slope)[n] if n < 2 else 0
+        return _combine([(1, other(n)), (1, line or None)])
 
     def with_line(line: Mixture, order: int, partner: Callable, n: int) -> Any:
-        factors = [(line.offset, 1, n), (line.slope, covariance, n + 1)]
-        factors = [(line.slope, 1, n)] * (order == 1) if order else factors
-        return _combine((c * factor, partner(at)) for c, factor, at in factors if c)
+        if order:
+            return _combine([(line.slope, partner(n))]) if order == 1 and line.slope else None
+        terms = [(line.offset, 1, n), (line.slope, covariance, n + 1)]  # By Stein's lemma.
+        return _combine((c * factor, partner(at)) for c, factor, at in terms if c)
 
     return lambda m, n: _combine(
         [(1, with_line(first, m, whole, n)), (1, with_line(second, n, own, m))]
     )
 
 
-def _centred(mixture: Mixture, variance: Array) -> Callable[[int], Array | None]:
+def _centred(mixture: Mixture, over_terms: Callable) -> Callable[[int], Array | None]:
     """n ↦ ⟨φ⁽ⁿ⁾⟩ at mean zero, without the offset and the slope."""
 
-    def term(n: int, own: Any) -> Array | None:
-        scale = 1 / jnp.sqrt(variance + own)
+    def term(n: int, _: Any, scale: Array) -> Array | None:
         return _combine(
             (c * _at_zero(order) / math.sqrt(2 * math.pi), scale ** (order - 1))
             for order, c in enumerate(mixture.shape, n)
             if c and order % 2 == 0
         )
 
-    return functools.cache(lambda n: stored(over_terms(mixture, functools.partial(term, n))))
+    return functools.cache(lambda n: stored(over_terms(functools.partial(term, n))))
 
 
 def _sheared(entry: Callable, by: Array, a: int, alpha: int, beta: int) -> Any:

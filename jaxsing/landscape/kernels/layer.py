@@ -11,6 +11,7 @@ from jaxsing.landscape.kernels.moments import Pairs, Units
 from jaxsing.landscape.kernels.pairs import Entry, lifted
 from jaxsing.landscape.kernels.profile import Profile, profile_of
 from jaxsing.landscape.lanes import shared, stored, total
+from jaxsing.network.activations.definition import ClosedForm
 from jaxsing.network.form import Form
 
 
@@ -83,6 +84,8 @@ class Layer(eqx.Module):
         inner, _, mean, variance = self.units
         square = mean**2 + (0 if self.profile.kink else 1)
         size = self.profile.height**2 * (square + variance) ** self.profile.growth
+        if isinstance(closed := self.profile.averages, ClosedForm):  # It need not be bounded.
+            size = (1 + closed.pair(mean, mean, variance, variance, variance)) * (square + variance)
         if covariance is not None:  # The terms of JᵀΣJ can be far larger than their sum.
             terms = total(jnp.abs(inner) * _times(jnp.abs(covariance), jnp.abs(inner)), 1)
             size *= (square + terms) / jnp.where(square + variance > 0, square + variance, 1)

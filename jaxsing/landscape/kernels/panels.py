@@ -21,22 +21,40 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(16)
 NODES, WEIGHTS = (NODES + 1) / 2, WEIGHTS / 2
 EDGE = 9.0  # The Gaussian holds 2e-19 beyond ±EDGE.
 _WIDTHS_IN_PANEL = 4.0
-_RATIO = 3.0  # Of the distances from a feature to the two ends of a panel.
-_MOST_PANELS = 256
+_MOST_PANELS = 1024
 
 
 class Feature(NamedTuple):
     """Where a function turns. A kink has no width and no reach."""
 
-    centre: Any
     width: Any  # That of a Gaussian which is as hard to integrate.
-    reach: Any  # Further from the centre, the function is a straight line.
+    reach: Any = 1e100  # Further from the centre, the function is a straight line.
+    ratio: Any = 3.0  # Of the distances from the centre to the two ends of a panel.
+    centre: Any = 0.0
 
     def along(self, mean: Array, slope: Array) -> "Feature":
         """The feature of z ↦ f(mean + slope·z)."""
         slope = jnp.where(jnp.abs(slope) < 1e-100, 1e-100, slope)
         size = jnp.abs(slope)
-        return Feature((self.centre - mean) / slope, self.width / size, self.reach / size)
+        return Feature(
+            self.width / size, self.reach / size, self.ratio, (self.centre - mean) / slope
+        )
+
+    def blurred(self, variance: Array) -> "Feature":
+        """The feature of a ↦ ⟨f(a + √variance·z)⟩."""
+        width, reach = self.width**2 + variance, self.reach**2 + EDGE**2 * variance
+        return self._replace(width=jnp.sqrt(width), reach=jnp.sqrt(reach))
+
+    def panel_length(self, start: Any, xp: Any = jnp) -> Any:
+        """The longest panel that can start here."""
+        past = start - self.centre
+        graded = xp.maximum(past * (self.ratio - 1), past * (1 / self.ratio - 1))
+        return xp.maximum(graded, _WIDTHS_IN_PANEL * self.width)
+
+
+def at(array: Any, turn: Array) -> Array:
+    """`array[turn]` in a loop, without the test for a negative index."""
+    return jax.lax.dynamic_index_in_dim(array, turn, keepdims=False, allow_negative_indices=False)
 
 
 def bell(z: Array) -> Array:
@@ -44,15 +62,9 @@ def bell(z: Array) -> Array:
     return jnp.exp(-z * z / 2) / math.sqrt(2 * math.pi)
 
 
-def panel_length(distance: Any, width: Any, xp: Any = jnp) -> Any:
-    """The longest panel that can start this far past the centre of a feature."""
-    graded = xp.maximum(distance * (_RATIO - 1), distance * (1 / _RATIO - 1))
-    return xp.maximum(graded, _WIDTHS_IN_PANEL * width)
-
-
 def average(integrand: Callable[[Array], T], features: Sequence[Feature]) -> T:
     """⟨integrand(z)⟩, with a rule of its own for each entry of the features' arrays."""
-    features = stored(features)
+    features = stored(jax.tree.map(jnp.asarray, features))
     start = jnp.full(jnp.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(features))), -EDGE)
 
     def add_panel(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
@@ -60,8 +72,8 @@ def average(integrand: Callable[[Array], T], features: Sequence[Feature]) -> T:
         end = stored(_panel_end(start, features))
 
         def add_node(node: Array, sums: T) -> T:
-            z = stored(start + (end - start) * jnp.asarray(NODES)[node])
-            weight = stored((end - start) * jnp.asarray(WEIGHTS)[node] * bell(z))
+            z = stored(start + (end - start) * at(NODES, node))
+            weight = stored((end - start) * at(WEIGHTS, node) * bell(z))
             return jax.tree.map(lambda old, new: old + weight * new, sums, integrand(z))
 
         # A panel is summed by itself, which keeps the rounding from growing with their number.
@@ -80,8 +92,10 @@ def average(integrand: Callable[[Array], T], features: Sequence[Feature]) -> T:
 def _panel_end(start: Array, features: Sequence[Feature]) -> Array:
     # A product of Gaussians is a Gaussian, in which the inverse squares of their widths add.
     sharpness, stop = jnp.full_like(start, _WIDTHS_IN_PANEL**-2), jnp.full_like(start, EDGE)
-    for centre, width, reach in features:
-        before, after = start < centre - reach, start >= centre + reach
-        sharpness += jnp.where(before | after, 0, panel_length(start - centre, width) ** -2)
-        stop = jnp.where(before, jnp.minimum(stop, centre - reach), stop)
+    for feature in features:
+        first, last = feature.centre - feature.reach, feature.centre + feature.reach
+        sharpness += jnp.where(
+            (start < first) | (start >= last), 0, feature.panel_length(start) ** -2
+        )
+        stop = jnp.where(start < first, jnp.minimum(stop, first), stop)
     return jnp.minimum(start + 1 / jnp.sqrt(sharpness), stop)

@@ -6,6 +6,7 @@ which `smoothed` averages over.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,9 +14,9 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, derivatives, hermite
-from jaxsing.landscape.kernels.panels import EDGE, Feature, average, bell
+from jaxsing.landscape.kernels.panels import EDGE, average, bell
 from jaxsing.landscape.kernels.profile import LARGEST_DRIVE, Profile
-from jaxsing.landscape.kernels.smoothing import of_mixture, smoothed
+from jaxsing.landscape.kernels.smoothing import smoother
 from jaxsing.landscape.lanes import stored
 from jaxsing.network.activations.definition import Mixture
 
@@ -24,7 +25,7 @@ _LEAST_REST = 1e-28  # Keeps the turn of a ReLU wider than the gaps between floa
 
 def is_wide(profile: Profile, mean: Array, variance: Array) -> Array:
     """Whether u is spread over more than the turn of its activation. If not, κ must be 0."""
-    return variance > ((mean / EDGE) ** 2 if profile.kink else profile.width**2)
+    return variance > ((mean / EDGE) ** 2 if profile.kink else profile.feature.width**2)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
@@ -42,16 +43,15 @@ def table(first: Profile, second: Profile, entries: tuple[Entry, ...], drives: D
     )
     along = jnp.where(largest <= LARGEST_DRIVE**2, drives.covariance * scale, jnp.nan)  # p
     rest = jnp.maximum(drives.rest_variance - (drives.rest_covariance * scale) ** 2, _LEAST_REST)
-    blurred = Feature(
-        0, jnp.sqrt(second.width**2 + rest), jnp.sqrt(second.reach**2 + EDGE**2 * rest)
-    )
+    blurred = second.feature.blurred(rest)
     sharp = ~wide & (jnp.abs(along) > jnp.maximum(blurred.width, jnp.abs(other_mean) / (2 * EDGE)))
     spread, scale, along, rest, other_scale = stored((spread, scale, along, rest, 1 / along))
     count = max(a + alpha + max(beta - 1, 0) for a, alpha, beta in entries) + 1
+    own_at = _own_derivatives(first, count, mean.ndim)
+    other_at = smoother(second, max(beta for _, _, beta in entries) + 1, rest)
 
     def products(z: Array, own: list[Any]) -> Table:
-        other_count = max(beta for _, _, beta in entries) + 1
-        other = stored(smoothed(second, other_count, other_mean + along * z, rest))
+        other = stored(other_at(other_mean + along * z))
         polynomials = hermite(z, count)
 
         def product(a: int, alpha: int, beta: int) -> Array:
@@ -67,9 +67,9 @@ def table(first: Profile, second: Profile, entries: tuple[Entry, ...], drives: D
 
         return {entry: product(*entry) for entry in entries}
 
-    own_feature = Feature(0, first.width, first.reach).along(mean, spread)
+    own_feature = first.feature.along(mean, spread)
     sums = average(
-        lambda z: products(z, stored(_values(first, count, mean + spread * z))),
+        lambda z: products(z, stored(own_at(mean + spread * z))),
         [own_feature, blurred.along(other_mean, along)],
     )
     if not (first.kink and any(a == 2 for a, _, _ in entries)):
@@ -100,12 +100,16 @@ def _price(
     }
 
 
-def _values(profile: Profile, count: int, a: Array) -> list[Array]:
-    """φ and its derivatives. A mixture stands for its function here too, as it does for ψ."""
+def _own_derivatives(profile: Profile, count: int, axes: int) -> Callable[[Array], list[Array]]:
+    """a ↦ φ, φ′, ... A mixture stands for its function here too, as it does for ψ."""
     mixture = profile.averages
     if not isinstance(mixture, Mixture):
-        return derivatives(profile.function, a, count)
+        return lambda a: derivatives(profile.function, a, count)
     if not profile.kink:
-        return of_mixture(mixture, count, a, 0.0)
-    slope = mixture.slope + profile.kink / 2 * jnp.sign(a)
-    return [slope * a, slope, *[jnp.zeros_like(a)] * count][:count]
+        return smoother(profile, count, jnp.zeros((1,) * axes))
+
+    def two_lines(a: Array) -> list[Array]:
+        slope = mixture.slope + profile.kink / 2 * jnp.sign(a)
+        return [slope * a, slope, *[jnp.zeros_like(a)] * count][:count]
+
+    return two_lines

@@ -10,28 +10,57 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxsing.landscape.kernels.pairs import derivatives, hermite
-from jaxsing.landscape.kernels.panels import EDGE, Feature, average, bell
+from jaxsing.landscape.kernels.panels import EDGE, at, average, bell
 from jaxsing.landscape.kernels.profile import LARGEST_DRIVE, Profile
-from jaxsing.landscape.lanes import stored
+from jaxsing.landscape.lanes import shared, stored
 from jaxsing.network.activations import erf_value
 from jaxsing.network.activations.definition import ClosedForm, Mixture
 
 T = TypeVar("T")
 
-LEAST_VARIANCE = 1e-32  # Rounds off the kink of a unit of norm 1, by less than rounding does.
+_LEAST_VARIANCE = 1e-32  # Rounds off the kink of a unit of norm 1, by less than rounding does.
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def smoothed(profile: Profile, count: int, mean: Array, variance: Array) -> list[Array]:
     """⟨φ⁽ⁿ⁾(u)⟩ for each n below `count`. The mean and the variance have one shape."""
+    return smoother(profile, count, variance)(mean)
+
+
+def smoother(profile: Profile, count: int, variance: Array) -> Callable[[Array], list[Array]]:
+    """`smoothed` as a function of the mean, for many calls and no derivatives."""
     averages = profile.averages
     if isinstance(averages, Mixture):
-        return of_mixture(averages, count, mean, variance)
+        return functools.partial(_of_mixture, averages, summer(averages, variance), count)
     if isinstance(averages, ClosedForm):
-        return derivatives(lambda mean: averages.single(mean, variance), mean, count)
+        return lambda mean: derivatives(lambda mean: averages.single(mean, variance), mean, count)
+    return functools.partial(_by_quadrature, profile, count, variance)
+
+
+def summer(mixture: Mixture, variance: Array) -> Callable[[Callable[[Any, Array], T]], T]:
+    """A function that gives Σₜ weightₜ term(τₜ, 1/√(variance + τₜ)), for the mixture's own τₜ."""
+    if len(mixture.weights) == 1:
+        (weight,), own = mixture.weights, max(mixture.variances[0], _LEAST_VARIANCE)
+        scale = stored(1 / jnp.sqrt(variance + own))
+        return lambda term: jax.tree.map(lambda value: weight * value, term(own, scale))
+    weights, variances = jnp.asarray(mixture.weights), jnp.asarray(mixture.variances)
+    scales = stored(1 / jnp.sqrt(variance[None] + shared(variances, variance.ndim)))
+
+    def over_terms(term: Callable[[Any, Array], T]) -> T:
+        def add(turn: Array, sums: T) -> T:
+            weight, *arguments = stored([at(array, turn) for array in (weights, variances, scales)])
+            return jax.tree.map(lambda old, new: old + weight * new, sums, term(*arguments))
+
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, variances[0], scales[0]))
+        return jax.lax.fori_loop(0, len(weights), add, zeros)
+
+    return over_terms
+
+
+def _by_quadrature(profile: Profile, count: int, variance: Array, mean: Array) -> list[Array]:
     known = jnp.maximum((mean / (2 * EDGE)) ** 2, variance) <= LARGEST_DRIVE**2
     spread = jnp.sqrt(jnp.where(known, variance, jnp.nan))
-    wide = spread > profile.width
+    wide = spread > profile.feature.width
     scale = stored(1 / jnp.where(wide, spread, 1))
 
     def integrand(z: Array) -> list[Array]:
@@ -42,7 +71,7 @@ def smoothed(profile: Profile, count: int, mean: Array, variance: Array) -> list
             for n, polynomial in enumerate(hermite(z, count))
         ]
 
-    return average(integrand, [Feature(0, profile.width, profile.reach).along(mean, spread)])
+    return average(integrand, [profile.feature.along(mean, spread)])
 
 
 @smoothed.defjvp
@@ -53,16 +82,12 @@ def _heat_equation(profile: Profile, count: int, primals: Any, tangents: Any) ->
     ]
 
 
-def of_mixture(mixture: Mixture, count: int, mean: Array, variance: Any) -> list[Array]:
-    """`smoothed` for a mixture, in closed form."""
-
-    def term(own_variance: Array) -> list[Array]:
-        total = variance + own_variance
-        scale = 1 / jnp.sqrt(total)
+def _of_mixture(mixture: Mixture, over_terms: Callable, count: int, mean: Array) -> list[Array]:
+    def term(_: Any, scale: Array) -> list[Array]:
         z = stored(mean * scale)
         density = stored(bell(z))
         step = erf_value(z, 1 - math.sqrt(2 * math.pi) * density) / 2
-        ramps = [mean * step + total * scale * density, step]
+        ramps = [mean * step + density / scale, step]
         for n, polynomial in enumerate(hermite(-z, count + len(mixture.shape))):
             ramps.append(polynomial * density * scale ** (n + 1))
         return [
@@ -70,20 +95,6 @@ def of_mixture(mixture: Mixture, count: int, mean: Array, variance: Any) -> list
             for n in range(count)
         ]
 
-    values = over_terms(mixture, term)
+    values = over_terms(term)
     line = [mixture.offset + mixture.slope * mean, mixture.slope]
     return [value + line[n] if n < 2 else value for n, value in enumerate(values)]
-
-
-def over_terms(mixture: Mixture, term: Callable[[Any], T]) -> T:
-    """Σₜ weightₜ term(varianceₜ)."""
-    if len(mixture.weights) == 1:
-        values = term(max(mixture.variances[0], LEAST_VARIANCE))
-        return jax.tree.map(lambda value: mixture.weights[0] * value, values)
-    weights, variances = jnp.asarray(mixture.weights), jnp.asarray(mixture.variances)
-
-    def add(turn: Array, sums: T) -> T:
-        return jax.tree.map(lambda old, new: old + weights[turn] * new, sums, term(variances[turn]))
-
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, variances[0]))
-    return jax.lax.fori_loop(0, len(weights), add, zeros)
