@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Int
@@ -12,9 +12,14 @@ from jaxtyping import Int
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis, batch_axes
 from jaxsing.basins.blocks import Block, Shape, blocks_of
+from jaxsing.basins.statistics import hitting, limits, shares
+from jaxsing.basins.statistics.groups import Along
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_layers
 from jaxsing.singular.labels import Outcome
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
 
 # The results that are one number for each start, with their types.
 PER_START: dict[str, Any] = {
@@ -111,8 +116,65 @@ class Basins:
         """The share of the starts that had each outcome that occurred."""
         return {outcome: count / self.size for outcome, count in self.counts().items()}
 
+    def share_table(
+        self, by: str = "outcome", *, along: Along = None, confidence: float = 0.95
+    ) -> "DataFrame":
+        """Each `share` of the starts, with Clopper and Pearson's interval from `low` to `high`.
+
+        Args:
+            by: `"outcome"`, `"attractor"`, or `"family"` to count symmetric copies together.
+                Starts with no attractor get a row for each outcome, numbered −1.
+            along: The name of a batch axis, or several, to give shares at each of its values.
+            confidence: The level of the interval. It assumes that the starts were drawn at random.
+        """
+        return shares.share_table(self, by, along, confidence)
+
+    def attractor_table(
+        self, by: str = "attractor", *, largest: int | None = None, confidence: float = 0.95
+    ) -> "DataFrame":
+        """The share, loss, singularity, weights and Hessian's eigenvalues of each attractor.
+
+        A channel's limit has infinite weights. Its row has `at_limit` false, and gives the weights
+        and eigenvalues where its furthest run stopped.
+
+        Args:
+            by: `"attractor"`, or `"family"` for one row for all symmetric copies.
+            largest: Give only this many, in descending order of share.
+            confidence: As for `share_table`.
+        """
+        return limits.attractor_table(self, by, largest, confidence)
+
+    def hitting_quantiles(
+        self,
+        q: Any = (0.1, 0.5, 0.9),
+        *,
+        by: str | None = None,
+        along: Along = None,
+        confidence: float = 0.95,
+    ) -> "DataFrame":
+        """The `time` by which a share `q` of all runs had arrived, or `inf` if so many never did.
+
+        `low` and `high` allow for sampling, and for runs that were stopped before they arrived.
+        The other arguments are those of `share_table`.
+        """
+        return hitting.hitting_quantiles(self, q, by, along, confidence)
+
+    def survival(
+        self,
+        times: Any = None,
+        *,
+        by: str | None = None,
+        along: Along = None,
+        confidence: float = 0.95,
+    ) -> "DataFrame":
+        """The `share` of all runs that had not arrived by each time. See `hitting_quantiles`.
+
+        The default times span the hitting times, evenly on a logarithmic scale.
+        """
+        return hitting.survival(self, times, by, along, confidence)
+
     def plot(self, **options: Any) -> Any:
-        """Draw the attractors beside the hitting times, and return the matplotlib figure.
+        """Draw where the starts end and when, and return the matplotlib figure.
 
         `options` are those of `jaxsing.plot.basins.basins_figure`.
         """

@@ -1,5 +1,8 @@
 """Pictures of a sweep: a map for a plane of starts, and a summary for any other batch."""
 
+import dataclasses
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,47 +14,60 @@ from matplotlib.patches import Patch
 
 from jaxsing.basins.axes import Axis, batch_axes, locate
 from jaxsing.basins.result import Basins
+from jaxsing.basins.statistics.design import repeating_axes, scattered_axes
+from jaxsing.basins.statistics.groups import Along, axis_numbers
+from jaxsing.basins.statistics.hitting import usual_times
 from jaxsing.network.mlp import MLP
+from jaxsing.plot.captions import hitting_title, plain_text, sweep_title
 from jaxsing.plot.classes import colour_classes
+from jaxsing.plot.scan import scan_figure
 
 _NEVER = "#d0d0d0"
 _MARKERS = "os^vD"
+_MOST_PIXELS = 1024  # Along each axis of a map.
 
 
 def basins_figure(
-    basins: Basins, *, axes: dict[str, Any] | None = None, marks: dict[str, MLP] | None = None
+    basins: Basins,
+    *,
+    axes: dict[str, Any] | None = None,
+    marks: dict[str, MLP] | None = None,
+    along: Along = None,
 ) -> Figure:
-    """The attractors beside the hitting times.
+    """The attractors beside the hitting times or, for a scan, the shares of the outcomes.
 
     Args:
-        basins: The result of `sweep`.
+        basins: The result of `sweep` or `scan`.
         axes: The names and values of the batch axes. Those of a `grid` are found without it.
         marks: Students to mark and name, if they lie on the map.
+        along: The axes to draw the shares against. The default is those that repeat the starts,
+            unless the result is a map.
     """
-    figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
-    found = basins.axes if axes is None else batch_axes(basins.starts, axes)
-    if len(found) == 2 and all(_is_scale(axis) for axis in found):
-        handles = attractor_map(basins, found, left)
-        handles += hitting_time_map(basins, found, right)
-        for (name, student), marker in zip((marks or {}).items(), _MARKERS * 20, strict=False):
-            if (place := locate(basins.starts, found, student)) is not None:
-                style = {"color": "white", "mec": "black", "ms": 6, "ls": "", "label": _text(name)}
-                left.plot(*place, marker=marker, **style)
-                handles += right.plot(*place, marker=marker, **style)
-        figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    if axes is not None:
+        basins = dataclasses.replace(basins, named_axes=dict(batch_axes(basins.starts, axes)))
+    found = basins.axes
+    is_map = len(found) == 2 and all(_is_scale(axis) for axis in found)
+    usual = [] if is_map and not scattered_axes(basins.starts) else repeating_axes(basins.starts)
+    if scanned := dict.fromkeys(axis_numbers(basins, along) or usual):
+        figure = scan_figure(basins, [found[axis] for axis in scanned])
     else:
-        attractor_shares(basins, left)
-        hitting_time_histogram(basins, right)
-    t_end = basins.settings["t_end"]
-    until = "each run to its fate" if t_end is None else f"run to t = {t_end:g}"
-    figure.suptitle(f"{basins.outcome.size:,} starts, {until}")
+        figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
+        if is_map:
+            handles = attractor_map(basins, found, left) + hitting_time_map(basins, found, right)
+            handles += _mark(basins, marks or {}, left, right)
+            figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+        else:
+            attractor_shares(basins, left)
+            hitting_time_histogram(basins, right)
+    figure.suptitle(sweep_title(basins))
     return figure
 
 
 def attractor_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     """Colour each start by its attractor or, with none, by its outcome. Returns legend entries."""
     classes = colour_classes(basins)
-    _draw_map(ax, axes, classes.colours[classes.of_start])
+    labels = _sample(basins, classes.source.__getitem__)
+    _draw_map(ax, axes, classes.colours[classes.of_label[labels]])
     ax.set_title("Where each start ends")
     return [
         Patch(color=colour, label=f"{label} ({share:.1%})")
@@ -63,12 +79,13 @@ def attractor_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
 
 def hitting_time_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     """Colour each start by its hitting time, on a logarithmic scale. Returns legend entries."""
-    low, high = _time_range(basins)
-    never = np.isinf(basins.hitting_time)
-    times = np.ma.masked_array(basins.hitting_time.clip(low, high), never)
+    low, high = usual_times(basins)[[0, -1]]
+    times = _sample(basins, basins.arrays["hitting_time"].__getitem__)
+    never = np.isinf(times)
+    times = np.ma.masked_array(times.clip(low, high), never)
     colours = plt.get_cmap("viridis").with_extremes(bad=_NEVER)
     mesh = _draw_map(ax, axes, times, cmap=colours, norm=LogNorm(low, high))
-    ax.set_title(_hitting_title(basins))
+    ax.set_title(hitting_title(basins))
     if not never.all():
         ax.figure.colorbar(mesh, ax=ax, label="hitting time")
     return [Patch(color=_NEVER, label="loss not reached")] if never.any() else []
@@ -86,36 +103,50 @@ def attractor_shares(basins: Basins, ax: Axes) -> None:
 
 def hitting_time_histogram(basins: Basins, ax: Axes) -> None:
     """The distribution of the hitting times, on logarithmic axes."""
-    low, high = _time_range(basins)
-    times = basins.hitting_time[np.isfinite(basins.hitting_time)].clip(low, high)
-    ax.hist(times, np.geomspace(low, high, 61).tolist(), color="#0072B2", log=len(times) > 0)
-    missed = 1 - len(times) / basins.outcome.size
+    edges = usual_times(basins)
+    counts = np.zeros(len(edges) - 1, int)
+    for _, (times,) in basins.blocks("hitting_time"):
+        counts += np.histogram(times[np.isfinite(times)].clip(edges[0], edges[-1]), edges)[0]
+    ax.hist(edges[:-1], edges.tolist(), weights=counts, color="#0072B2", log=bool(counts.any()))
+    missed = 1 - counts.sum() / basins.size
     ax.set(xscale="log", xlabel=f"hitting time (not reached by {missed:.1%})", ylabel="starts")
-    ax.set_title(_hitting_title(basins))
+    ax.set_title(hitting_title(basins))
 
 
-def _draw_map(ax: Axes, axes: list[Axis], values: np.ndarray, **style: Any) -> Any:
-    across, up = axes
-    ax.set(xlabel=_text(across.name), ylabel=_text(up.name), box_aspect=1)
+def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> list[Any]:
+    handles = []
+    for (name, student), marker in zip(marks.items(), _MARKERS * 20, strict=False):
+        if (place := locate(basins.starts, basins.axes, student)) is not None:
+            style = {"color": "white", "mec": "black", "ms": 6, "ls": "", "marker": marker}
+            left.plot(*place, label=plain_text(name), **style)
+            handles += right.plot(*place, label=plain_text(name), **style)
+    return handles
+
+
+def _stride(length: int) -> int:
+    return math.ceil(length / _MOST_PIXELS)
+
+
+def _sample(basins: Basins, read: Callable[[tuple[slice, ...]], np.ndarray]) -> np.ndarray:
+    """Every few starts of a map, so that there are no more than a picture can show."""
+    strides = [_stride(length) for length in basins.shape]
+    pixels = [math.ceil(n / stride) for n, stride in zip(basins.shape, strides, strict=True)]
+    parts = []
+    for block, _ in basins.blocks():
+        picks = [slice(-p.start % s, None, s) for p, s in zip(block.region, strides, strict=True)]
+        if picks[0].start < block.shape[0]:
+            parts.append(read(block.region)[tuple(picks)].flatten())
+    return np.concatenate(parts).reshape(pixels)
+
+
+def _draw_map(ax: Axes, axes: list[Axis], sample: np.ndarray, **style: Any) -> Any:
+    across, up = (axis.values[:: _stride(len(axis.values))] for axis in axes)
+    ax.set(xlabel=plain_text(axes[0].name), ylabel=plain_text(axes[1].name), box_aspect=1)
     return ax.pcolormesh(
-        across.values, up.values, values.swapaxes(0, 1), shading="nearest", rasterized=True, **style
+        across, up, sample.swapaxes(0, 1), shading="nearest", rasterized=True, **style
     )
 
 
 def _is_scale(axis: Axis) -> bool:
-    steps = np.diff(axis.values)
+    steps = np.diff(axis.values[:2] if isinstance(axis.values, range) else axis.values)
     return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))
-
-
-def _time_range(basins: Basins) -> tuple[float, float]:
-    times = basins.hitting_time[np.isfinite(basins.hitting_time) & (basins.hitting_time > 0)]
-    return (0.99 * times.min(), 1.01 * times.max()) if len(times) else (1.0, 10.0)
-
-
-def _hitting_title(basins: Basins) -> str:
-    return f"Time until the loss falls below {basins.settings['target_loss']:.2g}"
-
-
-def _text(label: str) -> str:
-    """Keep matplotlib from reading a user's label as a formula."""
-    return label.replace("$", r"\$")

@@ -1,12 +1,14 @@
 """Sort the starts of a sweep into the few classes that a legend can hold, and colour them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.colors import to_rgb
 
 from jaxsing.basins.result import Basins
+from jaxsing.basins.statistics.design import teacher_axes
+from jaxsing.basins.statistics.groups import Groups, Labels
 from jaxsing.singular.labels import Outcome
 
 # Solutions are cool, limits with loss left over are warm, and starts with no limit are grey.
@@ -23,41 +25,53 @@ _SHADES = {
 
 
 class Classes(NamedTuple):
-    """The entries of a legend, and the entry of each start."""
+    """The entries of a legend, and the entry of each of the `source`'s labels."""
 
-    of_start: Int[np.ndarray, "*batch"]
+    source: Labels
+    of_label: Int[np.ndarray, " labels"]
     labels: list[str]
     colours: Float[np.ndarray, "classes 3"]
     shares: Float[np.ndarray, " classes"]
 
 
 def colour_classes(basins: Basins) -> Classes:
-    """A class for each attractor. Where they outnumber the colours, the smallest share one."""
-    attractors = basins.attractors
-    sizes = np.bincount(basins.attractor[basins.attractor >= 0], minlength=len(attractors))
-    of_start, colours = np.zeros(basins.outcome.shape, int), []
+    """A class for each attractor. Where they outnumber the colours, the smallest share one.
+
+    Teachers have no attractors in common, so a batch of them gets a class for each outcome.
+    """
+    groups = Groups(
+        basins, "outcome" if teacher_axes(basins.teacher, basins.shape) else "attractor"
+    )
+    source = groups.labels
+    sizes, of_label = np.zeros((2, source.count), int)
+    sizes[groups.keys] = groups.counts
+    outcomes, colours = source.outcomes(np.arange(source.count)), []
     labels: list[str] = []
 
-    def add(members: np.ndarray, label: str, colour: str) -> None:
-        of_start[members] = len(labels)
+    def add(members: Any, label: str, colour: str) -> None:
+        of_label[members] = len(labels)
         labels.append(label)
         colours.append(to_rgb(colour))
 
-    for outcome in basins.counts():
+    for outcome in map(Outcome, np.unique(outcomes[groups.keys])):
         shades, name = _SHADES[outcome].split(), outcome.name.lower()
-        numbers = np.flatnonzero(attractors.outcome == outcome)
-        unnumbered = ((basins.outcome == outcome) & (basins.attractor < 0)).any()
-        room = len(shades) - int(len(numbers) > len(shades) or unnumbered)
+        numbers = np.flatnonzero(outcomes[: source.limits] == outcome)
+        unnumbered = source.limits + outcome
+        room = len(shades) - int(len(numbers) > len(shades) or sizes[unnumbered] > 0)
         shown = np.sort(numbers[np.argsort(-sizes[numbers], kind="stable")[:room]])
         for number, shade in zip(shown, shades, strict=False):
-            add(basins.attractor == number, f"{number}: {name}{_detail(basins, number)}", shade)
-        rest = (basins.outcome == outcome) & ~np.isin(basins.attractor, shown)
-        if rest.any():
-            hidden = len(numbers) - len(shown)
-            more = f", {hidden:,} other attractors" if hidden else ""
-            add(rest, name + more, shades[-1])
-    shares = np.bincount(of_start.ravel(), minlength=len(labels)) / of_start.size
-    return Classes(of_start, labels, np.array(colours), shares)
+            add(number, f"{number}: {name}{_detail(basins, number)}", shade)
+        hidden = np.setdiff1d(numbers, shown)
+        if len(hidden) or sizes[unnumbered]:
+            more = f", {len(hidden):,} other attractors" if len(hidden) else ""
+            add(np.append(hidden, unnumbered), name + more, shades[-1 if len(shown) else 0])
+    shares = np.bincount(of_label, sizes) / basins.size
+    return Classes(source, of_label, labels, np.array(colours), shares)
+
+
+def outcome_colour(outcome: Outcome) -> str:
+    """The colour of an outcome as a whole."""
+    return _SHADES[outcome].split()[0]
 
 
 def _detail(basins: Basins, number: int) -> str:
@@ -65,11 +79,12 @@ def _detail(basins: Basins, number: int) -> str:
     attractors = basins.attractors
     if attractors.outcome[number] != Outcome.SOLVED:
         return f", loss {attractors.loss[number]:.4g}"
-    if basins.final.units > 4:
+    if basins.starts.units > 4:
         return ""
+    teacher = np.asarray(basins.teacher.inner).reshape(-1, basins.teacher.inputs)
     names = {
         tuple(sign * unit): f"{prefix}t{index}"
-        for index, unit in enumerate(np.asarray(basins.teacher.inner), 1)
+        for index, unit in enumerate(teacher, 1)
         for sign, prefix in [(1, ""), (-1, "−")]
     }
     units = (names.get(tuple(unit), "spare") for unit in attractors.inner[number])

@@ -1,0 +1,97 @@
+"""The table of the attractors: how much each attracts, and the network that it is."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxsing.basins.statistics.groups import Groups, names_of
+from jaxsing.basins.statistics.intervals import checked_confidence
+from jaxsing.basins.statistics.polish import polish
+from jaxsing.basins.statistics.shares import share_columns
+from jaxsing.network.checks import whole_number
+from jaxsing.network.order import host_rows, weight_names
+from jaxsing.singular.labels import Outcome, Singularity
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
+
+    from jaxsing.basins.result import Basins
+
+
+def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: Any) -> "DataFrame":
+    """See `Basins.attractor_table`."""
+    if by not in ("attractor", "family"):
+        raise ValueError(f"by must be 'attractor' or 'family', got {by!r:.80}")
+    most = None if largest is None else whole_number("largest", largest)
+    level, groups, attractors = (
+        checked_confidence(confidence),
+        Groups(basins, by),
+        basins.attractors,
+    )
+    rows = np.flatnonzero(groups.keys % groups.labels.count < groups.labels.limits)
+    if most is not None:
+        rows = rows[np.argsort(-groups.counts[rows], kind="stable")[:most]]
+    runs = _furthest_runs(groups)[rows]
+    number, singularity, inner, outer, *rates = _gather(basins, runs)
+
+    states = np.concatenate([inner, outer[..., None]], axis=-1)
+    teachers = host_rows(basins.teacher)
+    teachers = teachers.reshape(-1, *teachers.shape[-2:])[attractors.teacher[number]]
+    names, width = weight_names(basins.starts), basins.starts.inputs + 1
+    is_outer = np.arange(len(names)) % width == width - 1
+    trained = np.where(is_outer, rates[1][:, None], rates[0][:, None]) > 0
+    finite = attractors.outcome[number] != Outcome.CHANNEL
+    weights, at_limit, spectra = polish(states, teachers, trained, finite)
+
+    copies = np.bincount(attractors.family)[attractors.family[number]]
+    eigenvalues = trained.sum(1).max(initial=0) or len(names)
+    columns = {
+        **({"copies": copies} if by == "family" else {}),
+        **share_columns(groups, groups.counts[rows], level),
+        "loss": attractors.loss[number],
+        "singularity": names_of(Singularity, singularity),
+        "run": runs,
+        "at_limit": at_limit,
+        **dict(zip(names, weights.reshape(trained.shape).T, strict=True)),
+        **{f"eigenvalue_{i + 1}": spectra[:, i] for i in range(eigenvalues)},
+    }
+    return groups.table(groups.keys[rows], columns)
+
+
+def _furthest_runs(groups: Groups) -> Int[np.ndarray, " groups"]:
+    """The first run with the lowest loss in each group, as an index into the flattened batch."""
+    lowest, runs = np.full(len(groups), np.inf), np.zeros(len(groups), np.int64)
+    for block, group, (loss,) in groups.read("loss"):
+        before = lowest[group]
+        np.fmin.at(lowest, group, loss)
+        winners = np.flatnonzero((loss < before) & (loss == lowest[group]))
+        improved, first = np.unique(group[winners], return_index=True)
+        runs[improved] = block.first + winners[first]
+    return runs
+
+
+def _gather(basins: "Basins", runs: Int[np.ndarray, " a"]) -> list[np.ndarray]:
+    """What the table needs of these runs. Blocks that hold none of them are not read."""
+    k, n, count = basins.starts.units, basins.starts.inputs, len(runs)
+    found = {
+        "attractor": np.empty(count, np.int64),
+        "singularity": np.empty(count, np.int64),
+        "final_inner": np.empty((count, k, n)),
+        "final_outer": np.empty((count, k)),
+        "inner_rate": np.empty(count),
+        "outer_rate": np.empty(count),
+    }
+    order = runs.argsort()
+    ascending = runs[order]
+    for block, _ in basins.blocks():
+        here = order[slice(*ascending.searchsorted([block.first, block.first + block.size]))]
+        for name, column in found.items() if len(here) else ():
+            array, own = basins.arrays[name], column.shape[1:]
+            # The rates only broadcast against the batch.
+            lengths = array.shape[: len(array.shape) - len(own)]
+            region = zip(block.region[len(block.region) - len(lengths) :], lengths, strict=True)
+            part = array[tuple(span if length > 1 else slice(1) for span, length in region)]
+            part = np.broadcast_to(part, block.shape + own).reshape(block.size, *own)
+            column[here] = part[runs[here] - block.first]
+    return list(found.values())

@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+from synthetic import stored
+
+from jaxsing.plot import basins as pictures
+
+
+@pytest.mark.parametrize("block", [7, 100])
+def test_a_large_map_is_sampled_and_its_legend_is_not(small_map, monkeypatch, block):
+    whole = small_map.plot()
+    monkeypatch.setattr(pictures, "_MOST_PIXELS", 7)
+    sampled = stored(small_map, block).plot()
+    for panel in range(2):
+        expected = whole.axes[panel].collections[0].get_array()[::3, ::4]
+        np.testing.assert_array_equal(sampled.axes[panel].collections[0].get_array(), expected)
+    few, every = ([t.get_text() for t in f.legends[0].get_texts()] for f in (sampled, whole))
+    count = len(small_map.attractors)
+    assert few[:count] == every[:count]
