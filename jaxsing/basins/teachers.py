@@ -1,5 +1,6 @@
 """Families of teachers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,8 @@ def vary_teacher(
         raise ValueError(f"teacher's unit {numbers[lengths.argmin()]} is zero: it has no direction")
     angles = None if angle is None else checked_values("angle", angle, at_most=np.pi)
     norms = None if norm is None else checked_values("norm", norm)
-    shape = np.shape(angles) + np.shape(norms)
-    require_memory(f"teachers of shape {shape}", 32 * rows.size * int(np.prod(shape, dtype=float)))
+    shape = tuple(len(values) for values in (angles, norms) if values is not None and values.ndim)
+    require_memory(f"teachers of shape {shape}", 32 * rows.size * math.prod(shape))
 
     directions = inner / lengths if angles is None else _at_angles(inner / lengths, angles)
     if norms is not None:

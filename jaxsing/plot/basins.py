@@ -117,9 +117,9 @@ def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> lis
     handles = []
     for (name, student), marker in zip(marks.items(), _MARKERS * 20, strict=False):
         if (place := locate(basins.starts, basins.axes, student)) is not None:
-            style = {"color": "white", "mec": "black", "ms": 6, "ls": "", "marker": marker}
-            left.plot(*place, label=plain_text(name), **style)
-            handles += right.plot(*place, label=plain_text(name), **style)
+            style = {"color": "white", "mec": "black", "ms": 6, "ls": "", "label": plain_text(name)}
+            left.plot(*place, marker=marker, **style)
+            handles += right.plot(*place, marker=marker, **style)
     return handles
 
 

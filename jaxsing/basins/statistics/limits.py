@@ -41,15 +41,17 @@ def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: 
     names, width = weight_names(basins.starts), basins.starts.inputs + 1
     is_outer = np.arange(len(names)) % width == width - 1
     trained = np.where(is_outer, rates[1][:, None], rates[0][:, None]) > 0
-    finite = attractors.outcome[number] != Outcome.CHANNEL
-    weights, at_limit, spectra = polish(states, teachers, trained, finite)
+    outcome = attractors.outcome[number]
+    weights, at_limit, loss, spectra = polish(states, teachers, trained, outcome != Outcome.CHANNEL)
+    # Runs with other frozen weights can share an attractor, so a minimum gives its own loss.
+    loss = np.where(at_limit & (outcome == Outcome.MINIMUM), loss, attractors.loss[number])
 
     copies = np.bincount(attractors.family)[attractors.family[number]]
     eigenvalues = trained.sum(1).max(initial=0) or len(names)
     columns = {
         **({"copies": copies} if by == "family" else {}),
         **share_columns(groups, groups.counts[rows], level),
-        "loss": attractors.loss[number],
+        "loss": loss,
         "singularity": names_of(Singularity, singularity),
         "run": runs,
         "at_limit": at_limit,

@@ -3,6 +3,10 @@
 `singular.critical.settle` does this for one state with every weight free.
 """
 
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -20,49 +24,47 @@ _CLEAR = 100  # A curvature must be this many roundings to be trusted with a ste
 _MOST_AT_ONCE, _HESSIAN_ENTRIES = 256, 2**16
 
 
+class Points(NamedTuple):
+    """States, and the loss around each."""
+
+    weights: Rows
+    critical: Bool[np.ndarray, " a"]
+    loss: Float[np.ndarray, " a"]
+    spectra: Float[np.ndarray, "a p"]  # Of the trained weights' Hessian. NaN pads each.
+
+
 def polish(
     states: Rows, teachers: Rows, trained: Trained, wanted: Bool[np.ndarray, " a"]
-) -> tuple[Rows, Bool[np.ndarray, " a"], Float[np.ndarray, "a p"]]:
-    """The new states, which of them are critical points, and the spectrum of each one's Hessian.
-
-    A state stays as it is unless it is `wanted` and Newton's method converges close by. A spectrum
-    is that of the trained weights, in ascending order and padded with NaN.
-    """
+) -> Points:
+    """A state stays as it is unless it is `wanted` and Newton's method converges close by."""
     count, p = trained.shape
     size = min(max(_HESSIAN_ENTRIES // p**2, 1), _MOST_AT_ONCE)
-    results = np.empty_like(states), np.empty(count, bool), np.full((count, p), np.nan)
+    points = Points(states.copy(), np.empty(count, bool), np.empty(count), np.empty((count, p)))
     for first in range(0, count, size):
         part = slice(first, first + size)
-        weights, converged, hessian = _newton(
-            states[part], teachers[part], trained[part], wanted[part], size
-        )
-        results[0][part], results[1][part] = weights, converged
-        for free in np.unique(trained[part], axis=0):
-            alike = np.flatnonzero((trained[part] == free).all(1))
-            spectra = np.linalg.eigvalsh(hessian[np.ix_(alike, free, free)])
-            results[2][first + alike, : free.sum()] = spectra
-    return results
+        # Every call has the same size, so that one compilation serves any number of states.
+        expand = functools.partial(_expand_some, teachers[part], size)
+        weights, critical = _newton(expand, states[part], trained[part], wanted[part])
+        loss, _, hessian, *_ = expand(weights)
+        found = (weights, critical, loss, _spectra(hessian, trained[part]))
+        for whole, values in zip(points, found, strict=True):
+            whole[part] = values
+    return points
 
 
 def _newton(
-    start: Rows, teachers: Rows, trained: Trained, wanted: Bool[np.ndarray, " a"], size: int
-) -> tuple[Rows, Bool[np.ndarray, " a"], Float[np.ndarray, "a p p"]]:
-    count = len(start)
-    padded = np.arange(size) % count  # So that one compilation serves any number of states.
+    expand: Callable, start: Rows, trained: Trained, wanted: Bool[np.ndarray, " a"]
+) -> tuple[Rows, Bool[np.ndarray, " a"]]:
+    count, going = len(start), wanted.copy()
     weights, best, least = start.copy(), start.copy(), np.full(count, np.inf)
-    going = wanted.copy()
-    for turn in range(_MOST_STEPS):
-        expansion = jax.device_get(_expand(weights[padded], teachers[padded]))
-        loss, gradient, hessian, scale, rounding = (array[:count] for array in expansion)
-        if not turn:
-            best_hessian = hessian.copy()
+    for _ in range(_MOST_STEPS):
+        loss, gradient, hessian, scale, rounding = expand(weights)
         unit = scale.reshape(count, -1) * trained
         slope = gradient.reshape(count, -1) * unit
         steepest = np.abs(slope).max(1)
         going &= (np.abs(weights - start) <= REACH * scale).all((1, 2)) & (steepest < least / 2)
         better = going & ((steepest <= rounding) | (loss <= rounding))
-        best[better], best_hessian[better] = weights[better], hessian[better]
-        least[better] = steepest[better]
+        best[better], least[better] = weights[better], steepest[better]
         going &= steepest > rounding / _CLEAR
         if not going.any():
             break
@@ -74,7 +76,20 @@ def _newton(
         inverse = curved * curvatures / (curvatures**2 + damping**2)
         step = np.einsum("aij,aj->ai", axes, inverse * np.einsum("aij,ai->aj", axes, slope))
         weights[going] -= (unit * step).reshape(-1, *start.shape[1:])
-    return best, np.isfinite(least), best_hessian
+    return best, np.isfinite(least)
+
+
+def _spectra(hessian: Float[np.ndarray, "a p p"], trained: Trained) -> Float[np.ndarray, "a p"]:
+    spectra = np.full(trained.shape, np.nan)
+    for free in np.unique(trained, axis=0):
+        alike = np.flatnonzero((trained == free).all(1))
+        spectra[alike, : free.sum()] = np.linalg.eigvalsh(hessian[np.ix_(alike, free, free)])
+    return spectra
+
+
+def _expand_some(teachers: Rows, size: int, weights: Rows) -> list[np.ndarray]:
+    padded = np.arange(size) % len(weights)
+    return [np.asarray(part)[: len(weights)] for part in _expand(weights[padded], teachers[padded])]
 
 
 @jax.jit
