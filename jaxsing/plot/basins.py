@@ -24,6 +24,7 @@ from jaxsing.plot.scan import scan_figure
 
 _NEVER = "#d0d0d0"
 _MARKERS = "os^vD"
+_MARK: dict[str, Any] = {"color": "white", "mec": "black", "ms": 6, "ls": ""}
 _MOST_PIXELS = 1024  # Along each axis of a map.
 
 
@@ -81,14 +82,15 @@ def hitting_time_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     """Colour each start by its hitting time, on a logarithmic scale. Returns legend entries."""
     low, high = usual_times(basins)[[0, -1]]
     times = _sample(basins, basins.arrays["hitting_time"].__getitem__)
-    never = np.isinf(times)
+    never = ~np.isfinite(times)
     times = np.ma.masked_array(times.clip(low, high), never)
     colours = plt.get_cmap("viridis").with_extremes(bad=_NEVER)
     mesh = _draw_map(ax, axes, times, cmap=colours, norm=LogNorm(low, high))
     ax.set_title(hitting_title(basins))
     if not never.all():
         ax.figure.colorbar(mesh, ax=ax, label="hitting time")
-    return [Patch(color=_NEVER, label="loss not reached")] if never.any() else []
+    label = "loss not reached" if basins.finished else "loss not reached, or pending"
+    return [Patch(color=_NEVER, label=label)] if never.any() else []
 
 
 def attractor_shares(basins: Basins, ax: Axes) -> None:
@@ -114,12 +116,13 @@ def hitting_time_histogram(basins: Basins, ax: Axes) -> None:
 
 
 def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> list[Any]:
-    handles = []
+    # The corners fix the map, and the whole of its starts might not fit in memory.
+    handles, corners = [], basins.starts[np.ix_([0, -1], [0, -1])]
     for (name, student), marker in zip(marks.items(), _MARKERS * 20, strict=False):
-        if (place := locate(basins.starts, basins.axes, student)) is not None:
-            style = {"color": "white", "mec": "black", "ms": 6, "ls": "", "label": plain_text(name)}
-            left.plot(*place, marker=marker, **style)
-            handles += right.plot(*place, marker=marker, **style)
+        if (place := locate(corners, basins.axes, student)) is not None:
+            style = _MARK | {"marker": marker, "label": plain_text(name)}
+            left.plot(*place, **style)
+            handles += right.plot(*place, **style)
     return handles
 
 

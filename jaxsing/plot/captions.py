@@ -12,7 +12,8 @@ def sweep_title(basins: Basins) -> str:
     until = "each run to its fate" if t_end is None else f"run to t = {t_end:g}"
     repeats = math.prod(basins.shape[axis] for axis in repeating_axes(basins.starts))
     settings = f" in {repeats:,} settings" if repeats > 1 else ""
-    return f"{basins.size // repeats:,} starts{settings}, {until}"
+    state = "" if basins.finished else " (unfinished)"
+    return f"{basins.size // repeats:,} starts{settings}, {until}{state}"
 
 
 def hitting_title(basins: Basins) -> str:

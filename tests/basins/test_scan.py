@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxsing as js
@@ -80,6 +81,17 @@ def test_a_scan_is_drawn_against_its_angle(scanned):
     np.testing.assert_array_equal(
         times.lines[0].get_ydata(), np.where(medians < np.inf, medians, np.nan)
     )
+
+
+def test_a_stored_scan_gives_the_same_tables_and_picture(starts, teacher, tmp_path):
+    path = tmp_path / "scan.zarr"
+    basins = js.scan(starts, teacher, angle=[1, 2], rate=(1, [0, 1]), store=path)
+    opened = js.open_basins(path)
+    for table in [js.Basins.attractor_table, js.Basins.share_table, js.Basins.hitting_quantiles]:
+        pd.testing.assert_frame_equal(table(opened), table(basins))
+    first, second = (result.plot().axes[0] for result in (basins, opened))
+    assert second.get_ylabel() == "rate_outer"
+    np.testing.assert_array_equal(*(ax.collections[0].get_array() for ax in (first, second)))
 
 
 def test_a_map_over_teachers_is_coloured_by_outcome(teacher):

@@ -10,15 +10,13 @@ from jaxsing.basins.deferred import rows_of
 from jaxsing.network.mlp import MLP
 
 _PROBED = 64  # Starts along a line. Looking at all of them would make a `Deferred` batch.
+_LARGEST_WEIGHT = 1e100  # Products of larger steps could overflow.
 
 
 def repeating_axes(starts: MLP) -> list[int]:
     """The axes along which the same start is run again, for another teacher or rate."""
-    return [
-        axis
-        for axis, length in enumerate(starts.batch_shape)
-        if length > 1 and not any(steps.any() for steps in _steps(starts, axis))
-    ]
+    steps = (np.concatenate(list(_steps(starts, a))) for a in range(len(starts.batch_shape)))
+    return [axis for axis, found in enumerate(steps) if len(found) and not found.any()]
 
 
 def scattered_axes(starts: MLP) -> list[int]:
@@ -42,4 +40,6 @@ def _steps(starts: MLP, axis: int) -> Iterator[Float[np.ndarray, "steps p"]]:
         region = [slice(min(offset, n - 1), min(offset + 1, n)) for n in starts.batch_shape]
         region[axis] = slice(0, min(starts.batch_shape[axis], _PROBED))
         rows = rows_of(starts, Block(0, tuple(region), 0))
-        yield np.diff(np.nan_to_num(rows.reshape(len(rows), -1)).clip(-1e100, 1e100), axis=0)
+        rows = rows.reshape(len(rows), -1)
+        # An unfinished store has NaN for the starts that are still to come.
+        yield np.diff(rows[(np.abs(rows) < _LARGEST_WEIGHT).all(1)], axis=0)

@@ -62,6 +62,8 @@ def tiles(shape: Shape, *, side: int = 1, margin: int = 0) -> Iterator[Region]:
 
 def _labels_of_sweep(basins: Basins, by: str) -> Labels:
     labels = Labels(basins, by)
+    if not basins.finished:
+        raise ValueError("the sweep is unfinished, so its map has holes; run it again to the end")
     if scattered := scattered_axes(basins.starts):
         raise ValueError(
             f"the starts are not in order along {basins.axes[scattered[0]].name!r}, and this "
