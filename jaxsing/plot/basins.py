@@ -24,7 +24,7 @@ from jaxsing.plot.scan import scan_figure
 
 _NEVER = "#d0d0d0"
 _MARKERS = "os^vD"
-_MARK: dict[str, Any] = {"color": "white", "mec": "black", "ms": 6, "ls": ""}
+_MARK = {"color": "white", "mec": "black", "ms": 6, "ls": ""}
 _MOST_PIXELS = 1024  # Along each axis of a map.
 
 
@@ -120,7 +120,7 @@ def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> lis
     handles, corners = [], basins.starts[np.ix_([0, -1], [0, -1])]
     for (name, student), marker in zip(marks.items(), _MARKERS * 20, strict=False):
         if (place := locate(corners, basins.axes, student)) is not None:
-            style = _MARK | {"marker": marker, "label": plain_text(name)}
+            style: dict[str, Any] = _MARK | {"marker": marker, "label": plain_text(name)}
             left.plot(*place, **style)
             handles += right.plot(*place, **style)
     return handles
