@@ -54,3 +54,7 @@ from .singular.verify import Verification as Verification
 from .singular.verify import verify as verify
 
 __version__: str
+from .basins.scan import scan as scan
+from .basins.statistics.entropy import basin_entropy as basin_entropy
+from .basins.statistics.uncertainty import uncertainty_exponent as uncertainty_exponent
+from .basins.teachers import vary_teacher as vary_teacher

@@ -66,7 +66,7 @@ def _varied_weights(starts: MLP) -> dict[int, tuple[str, np.ndarray]]:
 
 def locate(starts: MLP, axes: list[Axis], student: MLP) -> Float[np.ndarray, " axes"] | None:
     """Where `student` lies on a flat map of starts, or `None` if it is not on the map."""
-    if student.inner.shape != starts.inner.shape[-2:]:
+    if student.inner.shape != (starts.units, starts.inputs):
         return None
     corners = np.eye(len(axes) + 1, len(axes), -1, int) * (np.array(starts.batch_shape) - 1)
     origin, *ends = np.asarray(flatten(starts[tuple(corners.T)]))

@@ -104,6 +104,11 @@ class Basins:
         """The number of starts."""
         return math.prod(self.shape)
 
+    @property
+    def teacher_shape(self) -> Shape:
+        """The batch axes of the teachers, which are `()` if there is one."""
+        return self.teacher.batch_shape if math.prod(self.teacher.batch_shape) > 1 else ()
+
     def blocks(self, *names: str) -> Iterator[tuple[Block, list[np.ndarray]]]:
         """These `arrays`, one block after another, so that any size of sweep fits in memory."""
         chunks = getattr(self.arrays["outcome"], "chunks", None)

@@ -82,6 +82,14 @@ def sweep(
     solver: Solver = None,
     target_loss: TargetLoss = None,
     max_steps: MaxSteps = None,
+    vary: Annotated[
+        list[str] | None,
+        option(
+            "Repeat for N values of the teacher's angle or norm, or the rate.",
+            "Scan",
+            "NAME=LOW:HIGH:N",
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, option("Run on the Dask cluster at this address.", "Machines", "ADDRESS")
     ] = None,
@@ -102,7 +110,7 @@ def sweep(
 def show(
     store: Annotated[Path, typer.Argument(metavar="STORE.zarr", help="A stored sweep.")],
     output: Annotated[
-        str | None, option("Write NAME.png. Default: the store's name.", "Files", "NAME")
+        str | None, option("Write NAME.png. Default: STORE-summary.", "Files", "NAME")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:

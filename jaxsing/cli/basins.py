@@ -3,19 +3,19 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
-from rich.table import Column, Table
 
 import jaxsing as js
 from jaxsing.cli import inputs
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
 from jaxsing.cli.settings import SweepSettings
+from jaxsing.cli.summary import print_outcomes, print_summary
 
 _SECONDS_TO_CONNECT = 10
 
@@ -28,34 +28,30 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
     teacher, (starts, axes) = inputs.teacher(settings), inputs.starts(settings)
     options = inputs.options(settings)
     options |= {"axes": axes, "store": store, "overwrite": overwrite}
+    varied = inputs.varied(settings)
+    count = math.prod([*starts.batch_shape, *map(len, varied.values())])
+    run: Callable = js.scan if varied else js.sweep
     with _cluster(settings.scheduler) as executor, progress_bar() as progress:
-        task = progress.add_task("Sweeping", total=math.prod(starts.batch_shape))
+        task = progress.add_task("Sweeping", total=count)
         options |= {"executor": executor, "progress": functools.partial(progress.advance, task)}
         try:
-            basins = js.sweep(starts, teacher, settings.t_end, **options)
+            basins = run(starts, teacher, settings.t_end, **options | varied)
         except KeyboardInterrupt:
             Console(stderr=True).print("Interrupted. The same command resumes.")
             raise
-    _print_outcomes(basins)
+    print_outcomes(basins)
     _draw(basins, picture, store)
 
 
 def show(store: Path, output: str | None, overwrite: bool) -> None:
     """`jaxsing show`."""
     basins = js.open_basins(store, unfinished=True)
-    _print_outcomes(basins)
-    (picture,) = named_files(output or str(store).removesuffix(".zarr"), ".png")
+    name = output or f"{store.resolve().with_suffix('')}-summary"
+    (picture,) = named_files(name, ".png")
+    refuse_to_replace(picture, overwrite or output is None)
+    print_summary(basins)
+    check_writable(picture, name)
     _draw(basins, picture)
-
-
-def _print_outcomes(basins: js.Basins) -> None:
-    numbers = (Column(name, justify="right") for name in ("Starts", "Share", "Attractors"))
-    table = Table("Outcome", *numbers, box=None)
-    for outcome, count in basins.counts().items():
-        attractors = np.count_nonzero(basins.attractors.outcome == outcome)
-        share = f"{basins.shares()[outcome]:.2%}"
-        table.add_row(outcome.name, f"{count:,}", share, f"{attractors:,}" if attractors else "")
-    Console().print(table)
 
 
 def _draw(basins: js.Basins, picture: Path, *written: Path) -> None:

@@ -51,6 +51,18 @@ def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | Non
     return js.grid(base, **axes), axes
 
 
+def varied(settings: SweepSettings) -> dict[str, np.ndarray]:
+    """The lists for `scan`. Rates are spaced evenly on a logarithmic scale."""
+    if "rate" in settings.vary and "rate" in settings.model_fields_set:
+        raise ValueError("rate is both given and varied; leave one of them out")
+    lists: dict[str, np.ndarray] = {}
+    for name, (low, high, count) in settings.vary.items():
+        if not (np.isfinite([low, high]).all() and (name != "rate" or min(low, high) > 0)):
+            raise ValueError(f"the range of {name} must be finite and positive, got {[low, high]}")
+        lists[name] = (np.geomspace if name == "rate" else np.linspace)(low, high, count)
+    return lists
+
+
 def options(settings: FlowSettings) -> dict[str, Any]:
     """The keyword arguments that `flow` and `sweep` share."""
     names = {"rule", "damping", "tol", "target_loss", "max_steps"}

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -89,12 +89,17 @@ class SweepSettings(FlowSettings):
     plane: Plane | None = None
     random: Random | None = None
     size: Annotated[Count, Field(ge=1)] | None = None
+    vary: dict[
+        Literal["angle", "norm", "rate"],
+        tuple[Number, Number, Annotated[Count, Field(ge=1, le=10**6)]],
+    ] = {}
     scheduler: str | None = None
     output: str = "basins"
 
 
 Settings = TypeVar("Settings", bound=CommandSettings)
 STARTS = ("grid", "plane", "random")
+_RANGES = {"grid": "w1=-1.5:1.5", "vary": "angle=0:3:25"}
 
 
 def read(kind: type[Settings], options: dict[str, Any]) -> Settings:
@@ -109,8 +114,8 @@ def read(kind: type[Settings], options: dict[str, Any]) -> Settings:
             _set(values, *name.split("_"), value=_parse_list(name, value))
         elif name in ("random", "units", "scale", "seed") and kind is SweepSettings:
             _set(values, "random", "count" if name == "random" else name, value=value)
-        elif name == "grid":
-            values[name] = _parse_grid(value)
+        elif name in _RANGES:
+            values[name] = _parse_ranges(name, value)
         else:
             values[name] = value.strip("[]()").split(",") if name == "rate" else value
     try:
@@ -143,22 +148,24 @@ def _parse_list(name: str, text: str) -> Any:
         raise ValueError(f"--{option} must be a list such as '{example}', got {text!r}") from None
 
 
-def _parse_grid(axes: list[str]) -> dict[str, list[str]]:
-    grid: dict[str, list[str]] = {}
+def _parse_ranges(option: str, axes: list[str]) -> dict[str, list[str]]:
+    ranges: dict[str, list[str]] = {}
     for axis in axes:
         name, _, ends = (part.strip() for part in axis.partition("="))
-        if ends.count(":") != 1:
-            raise ValueError(f"--grid must look like w1=-1.5:1.5, got {axis!r}")
-        if name in grid:
-            raise ValueError(f"--grid names {name} twice")
-        grid[name] = ends.split(":")
-    return grid
+        if ends.count(":") != _RANGES[option].count(":"):
+            raise ValueError(f"--{option} must look like {_RANGES[option]}, got {axis!r}")
+        if name in ranges:
+            raise ValueError(f"--{option} names {name} twice")
+        ranges[name] = ends.split(":")
+    return ranges
 
 
 def _describe(error: ValidationError) -> str:
     # A misspelt key also makes the right one missing, and is the better clue.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"]).lstrip(".")
+    place = "".join(
+        f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"] if p != "[key]"
+    ).lstrip(".")
     if fault["type"] == "extra_forbidden":
         return f"unknown setting {place!r}"
     if fault["type"] == "missing":

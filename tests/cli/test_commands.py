@@ -6,6 +6,8 @@ import xarray as xr
 from matplotlib import pyplot
 
 import jaxsing as js
+from jaxsing.basins.plan import Plan
+from jaxsing.basins.store.journal import Journal
 from jaxsing.papers import bpwa
 from jaxsing.papers.table import Table
 from jaxsing.singular import audit
@@ -85,6 +87,9 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
         ("sweep --t-end -1", None, "t_end must be at least 0"),
         ("sweep --size 0", None, "size"),
         ("sweep --scheduler nonsense", None, "scheduler must look like"),
+        ("sweep --vary width=1:2:3", None, "vary.width: Input should be"),
+        ("sweep --vary angle=1:2", None, "--vary must look like"),
+        ("show nowhere.zarr", None, "does not exist"),
         ("sweep --size 10000000", None, "too many; the limit is"),
         ("sweep --grid w9=0:1", None, "no weight 'w9'"),
         ("sweep --grid w1", None, "--grid must look like"),
@@ -225,3 +230,35 @@ def test_reproduce_bpwa_passes_on_its_trials_and_seed(jaxsing, monkeypatch):
     monkeypatch.setitem(bpwa.TABLES, "table-3", table)
     assert jaxsing("reproduce bpwa --only table-3 --trials 7 --seed 2")[0] == 0
     assert Path("bpwa/table-3.csv").read_text().split() == ["Trials,Seed", "7,2"]
+
+
+def test_an_interrupted_sweep_is_shown_as_such_and_resumes(jaxsing, tmp_path, monkeypatch):
+    monkeypatch.setattr(Plan, "block", 480)
+    write = Journal.write
+
+    def interrupted(journal, computed):
+        if computed.block.number == 1:
+            raise KeyboardInterrupt
+        return write(journal, computed)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "write", interrupted)
+        assert jaxsing("sweep --size 30")[0] == 130
+    assert "UNFINISHED: 450 starts are done" in jaxsing("show basins.zarr")[1]
+    assert "tol was 1e-06 and is now 0.001" in jaxsing("sweep --size 30 --tol 1e-3")[1]
+    assert jaxsing("sweep --size 30")[0] == 0
+    status, output = jaxsing("show basins.zarr")
+    assert (status, "UNFINISHED" in output) == (0, False)
+    assert "900 starts (30 w1 × 30 w2)" in output
+    assert "0.000402354" in output
+    assert f"entropy {js.basin_entropy(js.load_basins('basins.zarr')).entropy:.3f}" in output
+    assert (tmp_path / "basins-summary.png").exists()
+    assert "exists" in jaxsing("show basins.zarr --output basins")[1]
+
+
+def test_vary_makes_a_scan(jaxsing):
+    status, output = jaxsing("sweep --random 40 --vary rate=1:100:3 --t-end 1e4")
+    basins = js.load_basins("basins.zarr")
+    assert (status, basins.shape) == (0, (3, 40))
+    np.testing.assert_allclose(basins.axes[0].values, [1, 10, 100])
+    assert f"{(basins.outcome[2] == js.Outcome.SOLVED).mean():.2%}" in output
