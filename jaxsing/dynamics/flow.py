@@ -26,8 +26,8 @@ from jaxsing.dynamics.problem import (
 from jaxsing.dynamics.rules import RULES, Rule
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.solver import Rodas5P
-from jaxsing.landscape.exact import check_networks
 from jaxsing.landscape.hardware import Hardware, host
+from jaxsing.landscape.task import Task, checked_task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
@@ -37,12 +37,14 @@ from jaxsing.singular.ties import no_ties
 
 def flow(
     student: MLP,
-    teacher: MLP,
+    teacher: Any,
     t_end: Any,
     *,
     rule: str = "gradient",
     rate: Any = 1.0,
     damping: Any = None,
+    covariance: Any = None,
+    weight_decay: Any = 0.0,
     tol: Any = 1e-8,
     solver: diffrax.AbstractSolver | None = None,
     target_loss: Any = None,
@@ -53,12 +55,14 @@ def flow(
 
     Args:
         student: The start. For many starts use `sweep`, or `jax.vmap`.
-        teacher: The network that it learns.
+        teacher: The network that it learns, or a data set `(x, y)`.
         t_end: When to stop.
         rule: `"gradient"`; `"natural"`, which is dθ/dt = −η (F + λ I)⁻¹ ∂L/∂θ with F the Fisher
             matrix; or `"bpwa"`, which holds the output weights at their optimum.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights.
         damping: λ: by default 1e-6 for the natural gradient, and 5e-14 for the ridge of BPWA.
+        covariance: Of the Gaussian inputs, in place of I.
+        weight_decay: As in `loss`, which then includes it.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver. The default is `Rodas5P`.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
@@ -71,24 +75,24 @@ def flow(
     >>> print(f"{run.loss[-1]:.6e}", run.outcome.name, run.singularity.name)
     4.023559e-04 PLATEAU OPPOSITE
     """
-    check_networks(student, teacher)
+    task, teacher = checked_task(student, teacher, covariance, weight_decay)
     if student.batch_shape:
         raise ValueError(
             f"student must be one network, got a batch of shape {student.batch_shape}; "
             "use sweep for many starts"
         )
-    checked_rule(rule)
+    checked_rule(rule, task)
     rates = checked_rates(rule, rate)
     if rates[0].ndim or rates[1].ndim:
         raise ValueError(
             "rate must be a number or a tuple (inner, outer); use sweep for many rates"
         )
     points = whole_number("points", points, at_least=2)
-    size = student.units * (student.inputs + 1)
+    size = math.prod(task.form.shape(student.units, student.inputs))
     pairs = student.units * (student.units + teacher.units) * student.inputs
     require_memory(f"a flow of {size:,} weights", 8 * (6 * size**2 + points * (4 * size + pairs)))
     settings = checked_settings(rule, tol, target_loss, damping)
-    numbers = (student, teacher, checked_time("t_end", t_end), rates, settings)
+    numbers = (student, task, teacher, checked_time("t_end", t_end), rates, settings)
     policy = (rule, whole_number("max_steps", max_steps), points)
     solver, cpu = checked_solver(solver), host()
     if cpu is None or type(solver) is not Rodas5P or is_traced(numbers):
@@ -100,7 +104,7 @@ def flow(
 
 
 def _flow(
-    numbers: tuple[MLP, MLP, Array, tuple[Array, Array], tuple[Array, Array | None, Array]],
+    numbers: tuple[MLP, Task, MLP, Array, tuple[Array, Array], tuple[Any, Any, Any]],
     solver: diffrax.AbstractSolver,
     rule: str,
     max_steps: int,
@@ -108,13 +112,13 @@ def _flow(
     *,
     native: bool = False,
 ) -> Run:
-    student, teacher, t_end, rates, settings = numbers
-    kind, problem = RULES[rule], make_problem(to_rows(teacher), *settings)
+    student, task, teacher, t_end, rates, settings = numbers
+    kind, problem = RULES[rule], make_problem(task, to_rows(teacher), *settings)
     start = _begin(kind, problem, to_rows(student), jnp.stack(rates), t_end)
     times = _logarithmic_times(t_end, start.rates.max(), points)
     end, path = integrate(kind, problem, start, solver, max_steps, times, native=native)
     loss = jax.vmap(problem.surface(0).loss)(path)  # type: ignore[arg-type]
-    return Run(times, loss, from_rows(path), problem, end, solver, rule, max_steps)
+    return Run(times, loss, from_rows(path, task.form), problem, end, solver, rule, max_steps)
 
 
 _portable_flow = eqx.filter_jit(_flow)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.dynamics.dying import bury
 from jaxsing.dynamics.hitting import Bracket, observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
 from jaxsing.dynamics.rules import Rule
@@ -66,7 +67,7 @@ def integrate(
         saveat=diffrax.SaveAt(subs=saves, solver_state=True),
         stepsize_controller=diffrax.PIDController(
             rtol=jax.lax.stop_gradient(problem.tol),
-            atol=jax.lax.stop_gradient(problem.absolute_tol(0)[0, 0]),
+            atol=jax.lax.stop_gradient(problem.absolute_tol(0)),
             dtmin=SHORTEST_STEP,
             force_dtmin=False,
         ),
@@ -149,9 +150,12 @@ class _Watched(diffrax.AbstractWrappedSolver):
         made_jump: Any,
     ) -> Any:
         inner, bracket = solver_state
+        form = args.surface.form
+        # After a unit has died, a solver must not reuse the field from the end of its last step.
         y1, error, dense, inner, result = self.solver.step(
-            terms, t0, t1, y0, args, inner, made_jump
+            terms, t0, t1, y0, args, inner, True if form.rescales else made_jump
         )
+        y1 = bury(form, y0, y1, self.problem.absolute_tol(0))
         bracket, loss = self._observe(bracket, t1, y1, args)
         wanted = jnp.fmax(_SHARE_OF_ERROR * jnp.sqrt(loss), _TOLERANCE_FLOOR)
         return (

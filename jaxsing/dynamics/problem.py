@@ -12,11 +12,12 @@ from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.rules.base import Rule, rate_of_each_weight
 from jaxsing.landscape.base import PerLane, Surface, Weights
 from jaxsing.landscape.lanes import shared, stored
-from jaxsing.landscape.surface import ErfSurface
+from jaxsing.landscape.task import Task
+from jaxsing.network.activations import name_of
 from jaxsing.network.checks import bounded, is_traced, scalar
 from jaxsing.singular.diagnosis import Diagnosis, triage
 from jaxsing.singular.labels import Outcome
-from jaxsing.singular.newton import Setting, outside_teacher
+from jaxsing.singular.setting import Setting, make_setting, outside_teacher
 from jaxsing.singular.ties import Ties, find_ties
 
 LATEST_TIME = 1e100
@@ -41,24 +42,29 @@ class Problem(NamedTuple):
     tol: Float[Array, ""]
     target_loss: Float[Array, ""]  # Under a `Lesson`, NaN stands for each teacher's default.
     damping: Float[Array, ""]
+    task: Task
 
     def under(self, lesson: Lesson | None) -> "Problem":
         """The problem in each lane. With a lesson, its teachers and targets have lane axes."""
         if lesson is None:
             return self
-        default = _default_target(lesson.teacher)
+        default = _default_target(self.task, lesson.teacher)
         target_loss = stored(jnp.where(jnp.isnan(self.target_loss), default, self.target_loss))
         return self._replace(**lesson._asdict(), target_loss=target_loss)
 
     def surface(self, lane_axes: int) -> Surface:
         """The loss surface, for students with this many lane axes."""
-        return stored(ErfSurface(_in_lanes(self.teacher, lane_axes)))
+        return stored(self.task.surface(_in_lanes(self.teacher, lane_axes)))
 
-    def absolute_tol(self, lane_axes: int) -> Float[Array, "1 1 *lanes"]:
-        """`tol`, made smaller for a teacher whose weights are all small."""
-        size = jnp.abs(_in_lanes(self.teacher, lane_axes))
-        scale = jnp.minimum(size[:, :-1].max((0, 1)), size[:, -1].max(0))
-        return stored(self.tol * jnp.where((scale > 0) & (scale < 1), scale, 1.0))[None, None]
+    def absolute_tol(self, lane_axes: int) -> Float[Array, "1 #width *lanes"]:
+        """`tol`, made smaller for a teacher whose weights are all small, and for large inputs."""
+        form, size = self.task.teacher_form, jnp.abs(_in_lanes(self.teacher, lane_axes))
+        scale = jnp.minimum(form.inner(size).max((0, 1)), form.outer(size).max((0, 1)))
+        tol = stored(self.tol * jnp.where((scale > 0) & (scale < 1), scale, 1.0))[None, None]
+        if (spread := self.task.spread()) is None:
+            return tol
+        spread = jnp.pad(spread, (0, self.task.form.outputs))
+        return stored(jnp.minimum(tol, shared(self.tol / spread.clip(1), lane_axes)[None]))
 
 
 class State(NamedTuple):
@@ -76,25 +82,28 @@ class State(NamedTuple):
 
     def rule(self, kind: type[Rule], problem: Problem, surface: Surface) -> Rule:
         """The learning rule of this run."""
-        rate = stored(rate_of_each_weight(self.rates, self.weights))
+        rate = stored(rate_of_each_weight(self.rates, self.weights, surface.form))
         return kind(surface, rate, self.ties, problem.damping)
 
     def setting(self, problem: Problem) -> Setting:
         """The problem that this run's state is to be judged in."""
-        lane_axes = self.t.ndim
-        trained = rate_of_each_weight(self.rates, self.weights) > 0
-        outside = _in_lanes(problem.outside, lane_axes)
-        return Setting(problem.surface(lane_axes), trained, self.ties, outside)
+        trained = rate_of_each_weight(self.rates, self.weights, problem.task.form) > 0
+        teacher, outside = (_in_lanes(array, self.t.ndim) for array in problem[:2])
+        return make_setting(problem.task, teacher, outside, trained, self.ties)
 
 
 def make_problem(
-    teacher: Float[Array, "m n+1"], tol: Array, target_loss: Array | None, damping: Array
+    task: Task,
+    teacher: Float[Array, "m n+1"],
+    tol: Array,
+    target_loss: Array | None,
+    damping: Array,
 ) -> Problem:
     """Complete the checked settings."""
     if target_loss is None:
-        target_loss = _default_target(teacher)
-    outside = outside_teacher(jax.lax.stop_gradient(teacher))
-    return Problem(teacher, outside, tol, target_loss, damping)
+        target_loss = _default_target(task, teacher)
+    outside = outside_teacher(task, jax.lax.stop_gradient(teacher))
+    return Problem(teacher, outside, tol, target_loss, damping, task)
 
 
 def begin(
@@ -107,8 +116,9 @@ def begin(
     """The state of a run at t = 0."""
     surface = problem.surface(until.ndim)
     sound = jnp.isfinite(weights).all((0, 1)) & jnp.isfinite(problem.teacher).all()
-    weights, rate = stored((kind.independent(weights), rate_of_each_weight(rates, weights)))
-    ties = find_ties(surface, weights, rate > 0)
+    rate, spread = rate_of_each_weight(rates, weights, surface.form), problem.task.spread()
+    weights, rate = stored((kind.independent(weights), rate))
+    ties = find_ties(surface, weights, rate > 0, 1.0 if spread is None else spread.max(initial=1))
     weights = kind(surface, rate, ties, problem.damping).complete(weights)
     # The largest curvature is about 1 in the output weights, and w² in the inner ones.
     fastest = jnp.maximum(rates[0] * (weights[:, -1] ** 2).max(0), rates.max(0))
@@ -128,7 +138,7 @@ def judge(kind: type[Rule], problem: Problem, state: State) -> Diagnosis:
     motion = here.motion
     implicit = motion._replace(velocity=stored(here.respond(-motion.gradient))).descent / _TRANSIENT
     fall = jnp.where(here.solvable, jnp.abs(implicit), age * motion.descent)
-    return triage(rule.surface, state.weights, motion.loss, fall)
+    return triage(state.setting(problem), state.weights, motion.loss, fall)
 
 
 def overrule(verdict: Diagnosis, state: State, unfinished: Any) -> Any:
@@ -143,10 +153,17 @@ def checked_time(name: str, value: Any) -> Float[Array, ""]:
     return scalar(name, value, at_least=0, at_most=LATEST_TIME)
 
 
-def checked_rule(rule: Any) -> type[Rule]:
-    """The rule of this name."""
+def checked_rule(rule: Any, task: Task) -> type[Rule]:
+    """The rule of this name, if it can learn this task."""
     if rule not in list(RULES):
         raise ValueError(f"rule must be one of {list(RULES)}, got {rule!r}")
+    if rule != "gradient":
+        task.require_plain(f"rule={rule!r}")
+    if task.data is not None and task.form.rescales:
+        raise ValueError(
+            f"a flow on a data set does not support {name_of(task.form.activation)}, "
+            "because its field jumps at every sample; softplus and gelu are smooth"
+        )
     return RULES[rule]
 
 
@@ -167,8 +184,10 @@ def checked_settings(
 
 
 def rule_settings(rule: str, problem: Problem) -> dict[str, Any]:
-    """The rule's name, and its damping if it has any."""
-    return {"rule": rule} | ({"damping": problem.damping.tolist()} if RULES[rule].dampings else {})
+    """The rule's name, with any damping and any weight decay."""
+    damping = problem.damping if RULES[rule].dampings else None
+    numbers = {"damping": damping, "weight_decay": problem.task.weight_decay}
+    return {"rule": rule} | {name: n.tolist() for name, n in numbers.items() if n is not None}
 
 
 def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
@@ -190,8 +209,8 @@ def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Arra
     return inner, inner if rule == "bpwa" else outer
 
 
-def _default_target(teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
-    return _DEFAULT_TARGET * ErfSurface(teacher).mean_square
+def _default_target(task: Task, teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
+    return _DEFAULT_TARGET * task.surface(teacher).mean_square
 
 
 def _in_lanes(matrix: Array, lane_axes: int) -> Array:

@@ -14,7 +14,8 @@ from jaxsing.dynamics.hitting import hitting_time
 from jaxsing.dynamics.integrate import integrate
 from jaxsing.dynamics.problem import Problem, State, judge, overrule, rule_settings
 from jaxsing.dynamics.rules import RULES
-from jaxsing.landscape.surface import fisher
+from jaxsing.landscape.exact import fisher
+from jaxsing.landscape.task import Task
 from jaxsing.network.checks import bounded, is_traced
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
@@ -41,14 +42,19 @@ class Run(eqx.Module):
     _max_steps: int = eqx.field(static=True)
 
     @property
-    def teacher(self) -> MLP:
-        """The network that was learned."""
-        return from_rows(self._problem.teacher)
+    def teacher(self) -> Any:
+        """The network that was learned, or the data set `(x, y)`."""
+        return self.task.teacher(self._problem.teacher)
+
+    @property
+    def task(self) -> Task:
+        """The kinds of the networks, with any covariance, weight decay or data set."""
+        return self._problem.task
 
     @property
     def final(self) -> MLP:
         """The network where the run stopped."""
-        return from_rows(self._end.weights)
+        return from_rows(self._end.weights, self.task.form)
 
     @property
     def t_final(self) -> Float[Array, ""]:
@@ -78,6 +84,8 @@ class Run(eqx.Module):
     @property
     def fisher_spectrum(self) -> Float[Array, "points p"]:
         """The eigenvalues of the Fisher matrix at the saved times, in ascending order."""
+        if self.task.data is not None:
+            raise ValueError("fisher_spectrum does not support a data set")
         return _each_run(self, _fisher_spectrum)
 
     @property
@@ -96,7 +104,8 @@ class Run(eqx.Module):
     def at(self, t: Any) -> MLP:
         """The network at any time, or array of times, within the run, as accurate as the run."""
         last = np.inf if is_traced(self._end.t) else float(np.max(self._end.t))
-        return from_rows(_each_run(self, _resume, bounded("t", t, at_least=0, at_most=last)))
+        rows = _each_run(self, _resume, bounded("t", t, at_least=0, at_most=last))
+        return from_rows(rows, self.task.form)
 
     def __getitem__(self, index: Any) -> "Run":
         """Pick from the runs that came out of `jax.vmap`."""
@@ -137,7 +146,10 @@ def _labels(run: Run) -> tuple[Array, Array]:
 
 
 def _fisher_spectrum(run: Run) -> Array:
-    return jax.lax.map(lambda rows: jnp.linalg.eigvalsh(fisher(rows)), to_rows(run.students))
+    def spectrum(student: MLP) -> Array:
+        return jnp.linalg.eigvalsh(fisher(student, covariance=run.task.covariance))
+
+    return jax.lax.map(spectrum, run.students)
 
 
 def _hitting_time(run: Run) -> Array:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -43,6 +42,18 @@ class Task(eqx.Module):
         else:
             surface = GaussianSurface(self.form, self.teacher_form, teacher, self.covariance)
         return surface if self.weight_decay is None else _Decayed(surface, self.weight_decay)
+
+    def spread(self) -> Float[Array, " d"] | None:
+        """The root mean square of each input, and 1 for a bias. `None` for standard inputs."""
+        if self.data is not None:
+            squares = (self.data.x**2).mean(0)
+        elif self.covariance is not None:
+            squares = self.covariance.diagonal()
+        else:
+            return None
+        xp = squares.__array_namespace__()
+        squares = xp.pad(squares, (0, int(self.form.inner_bias)))
+        return xp.sqrt(xp.where(squares > 0, squares, 1.0))
 
     def teacher(self, rows: Any) -> Any:
         """What the user gave as the teacher: an `MLP` with these rows, or the data."""
@@ -164,10 +175,9 @@ def _checked_data(pair: Any, student: MLP, name: str) -> Data:
 
 
 def _stand_in(data: Data, form: Form) -> MLP:
-    xp = jnp if is_traced(data) else np
-    spread, size = (xp.sqrt((array**2).mean(0)) for array in data)
-    inner = 1 / xp.where(spread > 0, spread, 1.0)
-    return MLP(inner[None], xp.asarray(size)[None], activation=form.activation)
+    spread: Any = Task(data=data).spread()
+    size = (data.y**2).mean(0, keepdims=True) ** 0.5
+    return MLP(1 / spread[None], size, activation=form.activation)
 
 
 class _Decayed(Surface):
@@ -176,9 +186,12 @@ class _Decayed(Surface):
     bare: Surface
     decay: Float[Array, ""]
 
-    form = property(lambda self: self.bare.form)  # type: ignore[assignment]
-    mean_square = property(lambda self: self.bare.mean_square)  # type: ignore[assignment]
-    teacher_size = property(lambda self: self.bare.teacher_size)  # type: ignore[assignment]
+    form = property(lambda self: self.bare.form)
+    mean_square = property(lambda self: self.bare.mean_square)
+    teacher_size = property(lambda self: self.bare.teacher_size)
+
+    def __init__(self, bare: Surface, decay: Array) -> None:
+        self.bare, self.decay = bare, decay
 
     def slope(self, weights: Weights) -> tuple[PerLane, Weights]:
         loss, gradient = self.bare.slope(weights)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from jaxsing.dynamics.plateau.report import PlateauReport
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
+from jaxsing.network.form import Form
 from jaxsing.network.order import flatten, weight_names
 from jaxsing.plot.curves import loss_curve
 from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, require, styled
@@ -34,10 +35,12 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
     """Every weight against time: a colour for each unit, with its output weight in bold."""
     _require_one(run)
     ax, t, names = axes_or_new(ax), np.asarray(run.t), weight_names(run.students)
-    weights, width = np.asarray(flatten(run.students))[t > 0], run.students.inputs + 1
+    weights = np.asarray(flatten(run.students))[t > 0]
+    form = Form.of(run.students)
+    width = form.shape(run.students.units, run.students.inputs)[1]
     for index, name in enumerate(names):
         unit, column = divmod(index, width)
-        is_outer = column == width - 1
+        is_outer = name[0] in "wc"
         dashes = "-" if is_outer else ["--", ":", "-."][column % 3]
         own = {"ls": dashes, "c": PALETTE[unit % len(PALETTE)], "lw": 1.2 + is_outer, "label": name}
         ax.plot(t[t > 0], weights[:, index], **styled(style, **own))

@@ -15,17 +15,16 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import select, stored, total
-from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.distances import Neighbours, norms
 from jaxsing.singular.newton import (
     Limit,
-    Setting,
     merged_gap,
-    natural_scale,
     newton_step,
     no_limit,
     reach,
     transfers,
 )
+from jaxsing.singular.setting import Setting
 
 _FIRST_WIDENING = 1.25
 # Rounding grows along a channel and soon hides its slope, so a search that fails starts again
@@ -55,10 +54,14 @@ class _Descent(NamedTuple):
 
 def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: Mask) -> Limit:
     """Sample the valley from just behind the state and, if need be, from further back."""
-    surface, close = setting.surface, neighbours(start)
+    form = setting.surface.form
+    # Weight decay leaves no channels. The law below is for one output, and for smooth units.
+    if setting.task.weight_decay is not None or form.outputs > 1 or form.rescales:
+        return no_limit(start)
+    surface, close = setting.surface, setting.neighbours(start)
     merging = _merging_units(surface, start, close)
     size = stored(jnp.abs(close.gap(start)[:, -1]) / surface.teacher_size[None])
-    wanted &= merging.any(0) & setting.trained.all((0, 1))
+    wanted &= merging.any(0) & (setting.trained | ~surface.form.exists(start)).all((0, 1))
 
     def attempt(index: Array, carry: tuple[Array, Limit]) -> tuple[Array, Limit]:
         tried, limit = carry
@@ -87,7 +90,7 @@ def _descend(
     The first is behind the state and must lie above it. The flow never climbs, so it cannot leave.
     """
     surface, first = setting.surface, _scale_gaps(start, close, merging, widening)
-    scale, size = natural_scale(surface, first), stored(surface.size(first))
+    scale, size = setting.scale(first), stored(surface.size(first))
     merged = transfers(start, close, merged_gap(surface, start))
     leeway = stored(_OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0))
 

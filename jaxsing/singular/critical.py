@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.landscape.surface import ErfSurface
-from jaxsing.singular.newton import natural_scale
+from jaxsing.singular.setting import natural_scale
 
 Rows = Float[np.ndarray, "k n+1"]
 

@@ -13,7 +13,7 @@ from jaxsing.singular.channel import find_channel
 from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.minimum import find_minimum
-from jaxsing.singular.newton import Setting
+from jaxsing.singular.setting import Setting
 from jaxsing.singular.ties import is_tied, no_ties
 
 _MOVING = 1e-2  # t·(−dL/dt)/L
@@ -30,7 +30,7 @@ class Diagnosis(NamedTuple):
     singularity: Int[Array, "*lanes"]
     settled: Mask  # More time would not change the outcome.
     loss: PerLane
-    limit: Weights  # The inner weights at the limit, beside the signs of the output weights.
+    limit: Weights  # In view: the inner weights at the limit, beside the output weights' signs.
     limit_loss: PerLane
 
 
@@ -40,21 +40,22 @@ def is_solved(surface: Surface, weights: Weights, loss: PerLane) -> Mask:
     return (loss <= surface.rounding(weights)) & (modest | (surface.teacher_size == 0))
 
 
-def triage(surface: Surface, weights: Weights, loss: PerLane, fall: PerLane) -> Diagnosis:
+def triage(setting: Setting, weights: Weights, loss: PerLane, fall: PerLane) -> Diagnosis:
     """Sort states into SOLVED, MOVING, FAILED and, for all that are at rest, PLATEAU.
 
     `fall` is t·(−dL/dt).
     """
+    surface, seen = setting.surface, setting.view(weights)
     moving = fall > _MOVING * jnp.maximum(loss, surface.rounding(weights))
     solved, failed = is_solved(surface, weights, loss), ~jnp.isfinite(loss + fall)
     outcome = jnp.where(moving, Outcome.MOVING, Outcome.PLATEAU)
     outcome = jnp.where(failed, Outcome.FAILED, jnp.where(solved, Outcome.SOLVED, outcome))
     return Diagnosis(
         outcome.astype(int),
-        singularity(surface, weights),
+        singularity(setting.teacher, seen, surface.form.flips),
         solved | failed,
         loss,
-        _assignment(surface, weights),
+        _assignment(setting, seen),
         jnp.zeros_like(loss),
     )
 
@@ -78,12 +79,14 @@ def identify(
         limit = stored(select(minimum.found, minimum, channel))
         # A limit with no loss left is a solution, which the run has yet to reach.
         found = stored(limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
+        nearby, last = setting.view(limit.nearby), limit.nearby[:, -1:]
+        inner = setting.view(jnp.concatenate([limit.inner, last], axis=1))[:, :-1]
         identified = Diagnosis(
             jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
-            singularity(surface, limit.nearby),
+            singularity(setting.teacher, nearby, surface.form.flips),
             found,
             verdict.loss,
-            _up_to_rotation(setting, limit.inner, jnp.sign(limit.nearby[:, -1])),
+            _up_to_rotation(setting, inner, jnp.sign(nearby[:, -1])),
             limit.loss,
         )
         # Whatever happens next is up to rounding. Large weights are blurred long before that.
@@ -99,10 +102,13 @@ def identify(
     return jax.lax.while_loop(lambda carry: carry[1].any(), search, start)[2]
 
 
-def _assignment(surface: Surface, weights: Weights) -> Weights:
+def _assignment(setting: Setting, weights: Weights) -> Weights:
     """Replace each unit of a solution with the teacher's unit that it copies, or with zeros."""
-    teacher = jnp.broadcast_to(surface.teacher, surface.teacher.shape[:2] + weights.shape[2:])
-    sign, distance = separations(weights[:, :-1], teacher[:, :-1])
+    task = setting.task
+    if task.data is not None or task.form.activation != task.teacher_form.activation:
+        return jnp.full_like(weights, jnp.nan)
+    teacher = jnp.broadcast_to(setting.teacher, setting.teacher.shape[:2] + weights.shape[2:])
+    sign, distance = separations(weights[:, :-1], teacher[:, :-1], task.form.flips)
     copies = (distance < _MATCHED_UNIT * norms(teacher[:, :-1])[None]) & (
         jnp.abs(weights[:, -1:]) > _IDLE_UNIT * jnp.abs(teacher[:, -1])[None]
     )

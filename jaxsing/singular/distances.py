@@ -1,11 +1,11 @@
-"""How far a student is from each singular region."""
+"""How far a student is from each singular region. Units that cannot flip have no opposites."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxsing.landscape.base import Surface, Weights
+from jaxsing.landscape.base import Weights
 from jaxsing.landscape.lanes import identity, shared, stored, total
 from jaxsing.singular.labels import Singularity
 
@@ -30,10 +30,11 @@ def norms(vectors: Float[Array, "k n *lanes"]) -> Float[Array, "k *lanes"]:
 
 
 def separations(
-    first: Float[Array, "i n *lanes"], second: Float[Array, "j n *lanes"]
+    first: Float[Array, "i n *lanes"], second: Float[Array, "j n *lanes"], flips: bool = True
 ) -> tuple[Float[Array, "i j *lanes"], Float[Array, "i j *lanes"]]:
     """The sign that brings each pair of units closest, and the distance that is then left."""
     sign = stored(jnp.where(total(first[:, None] * second[None], 2) < 0, -1.0, 1.0))
+    sign = sign if flips else jnp.ones_like(sign)
     gap = first[:, None] - sign[:, :, None] * second[None]
     return sign, stored(jnp.sqrt(total(gap**2, 2)))
 
@@ -47,26 +48,26 @@ def nearest(distance: Float[Array, "i j *lanes"]) -> Float[Array, "i j *lanes"]:
     return stored(jnp.where(index == first, 1.0, 0.0))
 
 
-def neighbours(weights: Weights) -> Neighbours:
+def neighbours(weights: Weights, flips: bool) -> Neighbours:
     """Find the unit that each unit is closest to merging with."""
     inner = weights[:, :-1]
-    sign, distance = separations(inner, inner)
+    sign, distance = separations(inner, inner, flips)
     itself = identity(len(inner), weights.ndim - 2) > 0
-    distance = stored(jnp.where(itself, 2 * norms(inner)[:, None], distance))
+    distance = stored(jnp.where(itself, 2 * norms(inner)[:, None] if flips else jnp.inf, distance))
     return stored(Neighbours(nearest(distance) * jnp.where(itself, -1.0, sign), distance.min(1)))
 
 
-def singularity(surface: Surface, weights: Weights) -> Int[Array, "*lanes"]:
+def singularity(teacher: Weights, weights: Weights, flips: bool = True) -> Int[Array, "*lanes"]:
     """The closest singular region, measured against its own threshold, if any is within it."""
     inner = weights[:, :-1]
-    sign, distance = separations(inner, inner)
+    sign, distance = separations(inner, inner, flips)
     length = stored(norms(inner))
     closeness = distance / (_CLOSE_UNITS * (length[:, None] + length[None]) / 2)
     pair = (identity(len(inner), weights.ndim - 2) == 0) & ~jnp.isnan(closeness)
     opposite, overlap = (
         jnp.where(pair & (sign == side), closeness, jnp.inf).min((0, 1)) for side in (-1, 1)
     )
-    reference = unit_sizes(surface.teacher).sum(0)
+    reference = unit_sizes(teacher).sum(0)
     faintness = unit_sizes(weights).min(0) / (_FAINT_UNIT * jnp.where(reference > 0, reference, 1))
     closest = jnp.minimum(jnp.minimum(opposite, overlap), faintness)
     return jnp.where(

@@ -8,17 +8,15 @@ from jaxtyping import Array
 
 from jaxsing.landscape.base import Mask, Weights
 from jaxsing.landscape.lanes import select, stored
-from jaxsing.singular.distances import neighbours
 from jaxsing.singular.newton import (
     Limit,
-    Setting,
     merged_gap,
-    natural_scale,
     newton_step,
     no_limit,
     reach,
     transfers,
 )
+from jaxsing.singular.setting import Setting
 
 # Distances are in the units of `natural_scale`.
 _CLOSE_BY = 1e-2  # How far a state may be from the minimum that it is said to be at.
@@ -42,14 +40,14 @@ def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> tuple[Limit,
     Also say whether the start is becalmed: without slope or negative curvature beyond rounding.
     """
     surface = setting.surface
-    scale, rounding = natural_scale(surface, start), stored(surface.rounding(start))
+    scale, rounding = setting.scale(start), stored(surface.rounding(start))
 
     def iterate(last: _Search) -> _Search:
         # The first turn only looks, and gives rounding the benefit of the doubt.
         looking, early, close = (
             last.turn == 0,
             last.turn <= _MERGING_STEPS,
-            neighbours(last.weights),
+            setting.neighbours(last.weights),
         )
         within = jnp.where(early, _MERGING, merged_gap(surface, last.weights))
         held = transfers(last.weights, close, jnp.where(looking, 0.0, within))
@@ -74,4 +72,8 @@ def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> tuple[Limit,
         iterate,
         _Search(jnp.array(0), wanted, start, no_limit(start), jnp.zeros_like(wanted)),
     )
+    if surface.form.rescales:
+        # A dead unit sits on a kink, where the curvature says nothing of the ways out.
+        alive = (surface.form.inner(start) != 0).any(1).all(0)
+        return end.limit._replace(found=end.limit.found & alive), end.becalmed
     return end.limit, end.becalmed

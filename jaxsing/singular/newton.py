@@ -1,26 +1,18 @@
 """Newton steps that also say whether the curvature is positive beyond rounding."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from jaxsing.landscape.base import Mask, Matrix, PerLane, Surface, Weights
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import identity, skip_unless, stored, total
 from jaxsing.singular.distances import Neighbours, norms
-from jaxsing.singular.ties import Ties, restrain
+from jaxsing.singular.setting import Setting
+from jaxsing.singular.ties import restrain
 
 _MERGED = 1e-6  # The gap below which two units count as one, at the teacher's scale of weights.
-
-
-class Setting(NamedTuple):
-    """The problem that a state is judged in."""
-
-    surface: Surface
-    trained: Bool[Array, "k n+1 *lanes"]
-    ties: Ties
-    outside: Float[Array, "n n *lanes"]  # See `outside_teacher`.
 
 
 class NewtonStep(NamedTuple):
@@ -47,27 +39,6 @@ def no_limit(start: Weights) -> Limit:
     return Limit(jnp.zeros(lanes, bool), start, start[:, :-1], jnp.zeros(lanes))
 
 
-def outside_teacher(teacher: Any) -> Float[Array, "*batch n n"]:
-    """The projector onto the inputs that the teacher ignores, or zero if there are under two.
-
-    Rotating those inputs changes no loss, so a minimum that uses them is a continuum.
-    `teacher` has the shape `(*batch, m, n+1)`, in JAX or in NumPy.
-    """
-    xp, n = teacher.__array_namespace__(), teacher.shape[-1] - 1
-    inner = xp.where(teacher[..., -1:] == 0, 0.0, teacher[..., :-1])
-    _, singular_values, basis = xp.linalg.svd(inner, full_matrices=False)
-    used = (singular_values > 1e-12 * singular_values[..., :1])[..., None]
-    outside = xp.broadcast_to(xp.eye(n), (*inner.shape[:-2], n, n)) - basis.mT @ (used * basis)
-    return xp.where(n - used.sum(-2, keepdims=True) > 1, outside, 0.0)
-
-
-def natural_scale(surface: Surface, weights: Weights) -> Weights:
-    """The change in each weight that matters as much as any other: its unit of distance."""
-    inner = jnp.sqrt(1 + total(weights[:, :-1] ** 2, 1))[:, None]
-    outer = jnp.broadcast_to(surface.size(weights)[None, None], inner.shape)
-    return stored(jnp.concatenate([jnp.broadcast_to(inner, weights[:, :-1].shape), outer], axis=1))
-
-
 def reach(step: Weights, scale: Weights) -> PerLane:
     """The length of a step in natural units."""
     return jnp.abs(step / scale).max((0, 1))
@@ -89,12 +60,13 @@ def newton_step(
 ) -> NewtonStep:
     """One Newton step, with the gap of each unit i held still in the direction `held[i]`.
 
-    Rotations outside the teacher and breaches of the ties are held too. In every other direction
-    the curvature plus `damping` must exceed rounding for the step to count as `positive`.
+    Rotations outside the teacher, rescalings of a ReLU and breaches of the ties are held too. In
+    every other direction the curvature plus `damping` must exceed rounding for the step to count
+    as `positive`.
     """
     surface = setting.surface
     loss, gradient, hessian = surface.expand(weights)
-    scale, size = natural_scale(surface, weights), surface.size(weights)
+    scale, size = setting.scale(weights), surface.size(weights)
     hessian = restrain(hessian, setting.ties, size)
     hessian = skip_unless(held != 0, lambda matrix: _hold_gaps(matrix, close, held), hessian)
     hessian = skip_unless(
@@ -102,6 +74,8 @@ def newton_step(
         lambda matrix: _hold_rotations(matrix, weights, setting.outside, size),
         hessian,
     )
+    if surface.form.rescales and setting.task.weight_decay is None:
+        hessian = _hold_rescalings(hessian, weights, setting)
     margin = (surface.rounding(weights) - damping)[None, None] / scale**2
     factors = factorise(hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
     step = stored(-factors.solve(gradient))
@@ -115,11 +89,20 @@ def _hold_gaps(hessian: Matrix, close: Neighbours, held: Weights) -> Matrix:
     return hessian + total(directions[:, :, None] * directions[:, None], 0)
 
 
+def _hold_rescalings(hessian: Matrix, weights: Weights, setting: Setting) -> Matrix:
+    """Add g gᵀ for the direction g = (Jᵢ, −wᵢ) of each unit, if both of its layers are trained."""
+    form = setting.surface.form
+    free = setting.trained.all(1, keepdims=True)
+    held = jnp.where(free, jnp.where(form.is_outer(weights), -weights, weights), 0.0)
+    alone = Neighbours(jnp.zeros((len(weights), *weights[:, 0].shape)), weights[:, 0])
+    return _hold_gaps(hessian, alone, stored(held))
+
+
 def _hold_rotations(
     hessian: Matrix, weights: Weights, outside: Float[Array, "n n *lanes"], size: PerLane
 ) -> Matrix:
     """Add g gᵀ for the direction g of each rotation in a plane outside the teacher."""
-    outside = jnp.pad(outside, [(0, 1)] * 2 + [(0, 0)] * size.ndim)
+    outside = jnp.pad(outside, [(0, weights.shape[1] - len(outside))] * 2 + [(0, 0)] * size.ndim)
     part = stored(total(weights[:, :, None] * outside[None], 1))
     part = stored(part * (size / jnp.sqrt(1 + norms(part).max(0) ** 4))[None, None])
     overlap = stored(total(part[:, None] * part[None], 2))

@@ -26,7 +26,12 @@ def no_ties(weights: Weights) -> Ties:
     return jnp.broadcast_to(shared(codes, len(lanes)), weights.shape)
 
 
-def find_ties(surface: Surface, weights: Weights, trained: Bool[Array, "k n+1 *lanes"]) -> Ties:
+def find_ties(
+    surface: Surface,
+    weights: Weights,
+    trained: Bool[Array, "k n+1 *lanes"],
+    largest_input: Array | float = 1.0,
+) -> Ties:
     """The ties among `weights` that the flow preserves.
 
     Start from every coincidence. Put unrelated values into the tied groups, and split the
@@ -34,9 +39,9 @@ def find_ties(surface: Surface, weights: Weights, trained: Bool[Array, "k n+1 *l
     """
     k, width, *lanes = weights.shape
     index = flat(no_ties(weights))
-    is_outer = index % width == 0
+    is_outer = flat(jnp.broadcast_to(surface.form.is_outer(weights), weights.shape))
     size = jnp.where(surface.teacher_size > 0, surface.teacher_size, 1.0)[None]
-    typical = jnp.where(is_outer, size / k, 1 / math.sqrt(width))
+    typical = jnp.where(is_outer, size / k, 1 / math.sqrt(width) / largest_input)
     tolerance = _SAME_GRADIENT * jnp.where(is_outer, size, size**2)
 
     def leaders(related: Bool[Array, "p p *lanes"]) -> Float[Array, "p *lanes"]:
@@ -62,7 +67,9 @@ def find_ties(surface: Surface, weights: Weights, trained: Bool[Array, "k n+1 *l
     sign, leader, _ = jax.lax.while_loop(
         lambda carry: carry[2], split, (jnp.sign(values), leaders(alike), jnp.array(True))
     )
-    return (sign * leader).reshape(weights.shape)
+    ties = (sign * leader).reshape(weights.shape)
+    # The zeros beside an output bias are no symmetry.
+    return jnp.where(surface.form.exists(weights), ties, no_ties(weights))
 
 
 def is_tied(ties: Ties) -> Mask:

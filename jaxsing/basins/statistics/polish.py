@@ -11,9 +11,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxsing.landscape.surface import Surface
+from jaxsing.landscape.surface import ErfSurface
 from jaxsing.singular.critical import REACH
-from jaxsing.singular.newton import natural_scale
+from jaxsing.singular.setting import natural_scale
 
 Rows = Float[np.ndarray, "a k n+1"]
 Trained = Bool[np.ndarray, "a p"]
@@ -95,5 +95,5 @@ def _expand_some(teachers: Rows, size: int, weights: Rows) -> list[np.ndarray]:
 @jax.jit
 @jax.vmap
 def _expand(weights: Array, teacher: Array) -> tuple:
-    surface = Surface(teacher)
+    surface = ErfSurface(teacher)
     return *surface.expand(weights), natural_scale(surface, weights), surface.rounding(weights)

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.plateau.trace import Trace, in_batches
-from jaxsing.landscape.surface import ErfSurface
 from jaxsing.singular.distances import norms, separations, singularity, unit_sizes
 from jaxsing.singular.labels import Singularity
 
@@ -70,6 +69,6 @@ def _survey(batch: Float[Array, "batch k n+1"], teacher: Array) -> tuple[Array, 
         lengths = (norms(inner)[:, None] + norms(inner)[None]) / 2
         gaps = distances / jnp.where(lengths > 0, lengths, 1.0)
         shares = unit_sizes(weights) / unit_sizes(teacher).sum()
-        return singularity(ErfSurface(teacher), weights), gaps, signs, shares
+        return singularity(teacher, weights), gaps, signs, shares
 
     return jax.vmap(survey)(batch)

@@ -54,6 +54,7 @@ def plateaus(run: Run | Training) -> PlateauReport:
 
 
 def _of_flow(run: Run) -> PlateauReport:
+    run.task.require_plain("plateaus")
     teacher, settings = host_rows(run.teacher), run.settings
     size, floor = _scales(teacher)
     trace = resolved(run, floor)

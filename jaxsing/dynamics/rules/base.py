@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
-from jaxsing.landscape.lanes import shared, stored
+from jaxsing.landscape.lanes import stored
+from jaxsing.network.form import PLAIN, Form
 from jaxsing.singular.ties import Ties
 
 
@@ -88,12 +89,9 @@ class Rule(eqx.Module):
         return stored(jnp.where(trained, value[None, None] * inertia, frozen))
 
 
-def is_outer(like: Weights) -> Array:
-    """True at the output weights, in a shape that broadcasts against `like`."""
-    width = like.shape[1]
-    return shared(jnp.arange(width) == width - 1, like.ndim - 2)[None]
-
-
-def rate_of_each_weight(rates: Float[Array, "2 *lanes"], like: Weights) -> Weights:
-    """Spread the rates (inner, outer) over the weights of their layers."""
-    return jnp.broadcast_to(jnp.where(is_outer(like), rates[None, 1:], rates[None, :1]), like.shape)
+def rate_of_each_weight(
+    rates: Float[Array, "2 *lanes"], like: Weights, form: Form = PLAIN
+) -> Weights:
+    """Spread the rates (inner, outer) over the weights and biases of their layers."""
+    rate = jnp.where(form.is_outer(like), rates[None, 1:], rates[None, :1])
+    return jnp.where(form.exists(like), rate, jnp.zeros(like.shape))

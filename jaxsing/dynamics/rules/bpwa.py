@@ -3,11 +3,13 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, is_outer
+from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion
 from jaxsing.dynamics.rules.gradient import GradientRule
 from jaxsing.landscape.base import PerLane, Weights
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import stored
+from jaxsing.landscape.surface import ErfSurface
+from jaxsing.network.form import PLAIN
 from jaxsing.singular.ties import breach_penalty, enforce
 
 
@@ -17,6 +19,8 @@ class BPWARule(GradientRule):
     This is gradient descent with an infinite rate for the output weights. So its Jacobian is
     the Hessian's Schur complement, and the same system applies, with no inertia in their rows.
     """
+
+    surface: ErfSurface
 
     # λ stands in for a pseudo-inverse's cut-off, at which the field would jump. Near a solution the
     # default costs at most λ‖w‖²/8 in loss, which is below rounding.
@@ -39,13 +43,13 @@ class BPWARule(GradientRule):
     @staticmethod
     def independent(weights: Weights) -> Weights:
         """The inner weights, beside zeros."""
-        return jnp.where(is_outer(weights), 0.0, weights)
+        return jnp.where(PLAIN.is_outer(weights), 0.0, weights)
 
     def _velocity(self, gradient: Weights) -> Weights:
         return self.independent(-self.rate * gradient)
 
     def _diagonal(self, shift: PerLane) -> Weights:
-        return stored(jnp.where(is_outer(self.rate), self.damping, super()._diagonal(shift)))
+        return stored(jnp.where(PLAIN.is_outer(self.rate), self.damping, super()._diagonal(shift)))
 
     def _least_squares(
         self, overlaps: Float[Array, "k k *lanes"], target: Float[Array, "k *lanes"]

@@ -6,7 +6,7 @@ from jaxsing.dynamics.rules.base import Dampings, Linearisation, Motion, Rule
 from jaxsing.landscape.base import Matrix, PerLane, Weights
 from jaxsing.landscape.factor import factorise, is_positive
 from jaxsing.landscape.lanes import flat, stored, total
-from jaxsing.landscape.surface import fisher_change
+from jaxsing.landscape.surface import ErfSurface, fisher_change
 from jaxsing.singular.ties import restrain
 
 
@@ -16,6 +16,8 @@ class NaturalRule(Rule):
     With a rate for each layer, η is the larger, and a layer's damping is λ η over its own rate.
     So the loss still falls, and a rate of zero still freezes a layer.
     """
+
+    surface: ErfSurface
 
     dampings = Dampings(least=1e-12, default=1e-6, most=1e12)
 

@@ -1,0 +1,113 @@
+"""The problem that a state is judged in, and how any network is seen there."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxsing.landscape.base import Surface, Weights
+from jaxsing.landscape.lanes import shared, stored, total
+from jaxsing.landscape.task import Task
+from jaxsing.network.form import Form
+from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.ties import Ties
+
+Spread = Float[Array, "d *lanes"] | None
+
+
+class Setting(NamedTuple):
+    """Units are compared in a *view*: rows (Jᵢ, wᵢ) as of a plain network. See `view`."""
+
+    surface: Surface
+    trained: Bool[Array, "k n+1 *lanes"]
+    ties: Ties
+    outside: Float[Array, "d d *lanes"]  # See `outside_teacher`.
+    teacher: Weights  # In view.
+    task: Task
+
+    @property
+    def spread(self) -> Spread:
+        """The size of each input, unless they are standard."""
+        spread = self.task.spread()
+        return None if spread is None else shared(spread, self.ties.ndim - 2)
+
+    def view(self, weights: Weights) -> Weights:
+        """A student in view."""
+        return view(self.surface.form, weights, self.spread)
+
+    def scale(self, weights: Weights) -> Weights:
+        """See `natural_scale`."""
+        return natural_scale(self.surface, weights, self.spread)
+
+    def neighbours(self, weights: Weights) -> Neighbours:
+        """For each row. That of an output bias has none."""
+        form = self.surface.form
+        signs, distance = neighbours(self.view(weights), form.flips)
+        if not form.outer_bias:
+            return Neighbours(signs, distance)
+        lanes = [(0, 0)] * (weights.ndim - 2)
+        return Neighbours(
+            jnp.pad(signs, [(0, 1), (0, 1), *lanes]),
+            jnp.pad(distance, [(0, 1), *lanes], constant_values=jnp.inf),
+        )
+
+
+def make_setting(
+    task: Task, teacher: Weights, outside: Array, trained: Array, ties: Ties
+) -> Setting:
+    """`teacher` and `outside` have the lane axes of the rest."""
+    setting = Setting(stored(task.surface(teacher)), trained, ties, outside, teacher, task)
+    own, inputs = task.teacher_form, len(outside) - task.form.inner_bias
+    units = own.units(teacher)
+    if own.inner_bias != task.form.inner_bias:
+        bias = jnp.zeros_like(units[:, : int(task.form.inner_bias)])
+        units = jnp.concatenate([units[:, :inputs], bias, own.outer(teacher)], axis=1)
+    like = task.form._replace(activation=own.activation, outer_bias=False)
+    return setting._replace(teacher=view(like, units, setting.spread))
+
+
+def view(form: Form, weights: Weights, spread: Spread) -> Weights:
+    """One row for each hidden unit, which stays the same if the inputs or the unit are rescaled.
+
+    A bias counts as an inner weight. Several output weights become their length, with a sign.
+    """
+    if form.outputs == 1 and spread is None and not form.rescales:
+        return form.units(weights)
+    inner, outer = form.inner(weights), form.outer(weights)
+    inner = inner if spread is None else inner * spread[None]
+    if form.outputs > 1:
+        direction = shared(np.cos(np.arange(1, form.outputs + 1) ** 1.5), weights.ndim - 2)
+        outer = (jnp.sign(total(outer * direction[None], 1)) * norms(outer))[:, None]
+    if form.rescales:
+        length = stored(norms(inner))[:, None]
+        inner, outer = inner / jnp.where(length > 0, length, 1.0), outer * length
+    return stored(jnp.concatenate([inner, outer], axis=1))
+
+
+def natural_scale(surface: Surface, weights: Weights, spread: Spread = None) -> Weights:
+    """The change in each weight that matters as much as any other: its unit of distance."""
+    inner = weights[:, : -surface.form.outputs]
+    drive = inner if spread is None else inner * spread[None]
+    length = jnp.broadcast_to(jnp.sqrt(1 + total(drive**2, 1))[:, None], inner.shape)
+    outer = jnp.broadcast_to(surface.size(weights)[None, None], weights[:, len(inner[0]) :].shape)
+    return stored(jnp.concatenate([length if spread is None else length / spread[None], outer], 1))
+
+
+def outside_teacher(task: Task, teacher: Any) -> Float[Array, "*batch d d"]:
+    """The projector onto the inputs that the teacher ignores, or zero if there are under two.
+
+    Rotating those inputs changes no loss, so a minimum that uses them is a continuum. Only standard
+    inputs have that symmetry. `teacher` is rows with any batch axes first, in JAX or in NumPy.
+    """
+    xp, own = teacher.__array_namespace__(), task.teacher_form
+    batch, n = teacher.shape[:-2], teacher.shape[-1] - own.outputs - own.inner_bias
+    padding = [(0, 0)] * len(batch) + [(0, int(task.form.inner_bias))] * 2
+    if task.data is not None or task.covariance is not None:
+        return xp.pad(xp.zeros((*batch, n, n)), padding)
+    idle = (teacher[..., -own.outputs :] == 0).all(-1, keepdims=True)
+    inner = xp.where(idle, 0.0, teacher[..., :n])
+    _, singular_values, basis = xp.linalg.svd(inner, full_matrices=False)
+    used = (singular_values > 1e-12 * singular_values[..., :1])[..., None]
+    outside = xp.broadcast_to(xp.eye(n), (*batch, n, n)) - basis.mT @ (used * basis)
+    return xp.pad(xp.where(n - used.sum(-2, keepdims=True) > 1, outside, 0.0), padding)
