@@ -42,10 +42,9 @@ def advance(
         problem = common.under(stored(jax.tree.map(lambda leaf: leaf[..., rows], lessons)))
         rule = state.rule(kind, problem, common_surface if lessons is None else problem.surface(1))
         limits = (problem.absolute_tol(1), max_steps, stop_when_solved)
-        state, done = jax.lax.fori_loop(
-            0,
-            plan.steps_per_refill,
-            lambda _, carry: _attempt(problem, rule, carry[0], *limits),
+        state, done = plan.repeat(
+            lambda fixed, carry: _attempt(*fixed[:2], carry[0], *fixed[2:]),
+            (problem, rule, *limits),
             (state, jnp.zeros(plan.lanes, bool)),
         )
         done &= slots < count

@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import jax
+
 from jaxsing.landscape.hardware import CPU_LANES, Hardware
+from jaxsing.landscape.threads import by_thread, take_turns
 
 _MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
 _SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
@@ -24,6 +27,15 @@ class Plan(NamedTuple):
     capacity: int  # Starts that one call works through.
     steps_per_refill: int
     workspace: int  # Bytes that one call needs, roughly.
+    threaded: bool = False
+
+    def repeat(self, turn, fixed, value):
+        if self.threaded:
+            return take_turns(self.lanes, self.steps_per_refill, turn, fixed, value)
+        return jax.lax.fori_loop(0, self.steps_per_refill, lambda _, old: turn(fixed, old), value)
+
+    def search(self, function):
+        return by_thread(self.lanes, function) if self.threaded else self.hardware.kernel(function)
 
     @property
     def block(self) -> int:

@@ -110,7 +110,7 @@ def _identify_program(plan: Plan) -> Program:
     ) -> Diagnosis:
         state, verdict = block
         setting = state.setting(problem.under(lesson))
-        return identify(setting, state.weights, verdict, plan.hardware.kernel)
+        return identify(setting, state.weights, verdict, plan.search)
 
     problem, *queue = _examples(plan)
     capacity = max(plan.lanes, plan.capacity // 8)  # Few runs are at rest.
