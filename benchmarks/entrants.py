@@ -22,7 +22,8 @@ def ours(workload: Workload) -> Solve:
         students = js.MLP(rows[..., :-1], rows[..., -1])
         basins = js.sweep(students, workload.teacher, workload.t_end, rule=workload.rule, tol=tol)
         final = np.concatenate([basins.final.inner, basins.final.outer[..., None]], axis=-1)
-        return np.where(basins.t[:, None] == workload.t_end, final.reshape(starts.shape), np.nan)
+        final[basins.t != workload.t_end] = np.nan
+        return final.reshape(starts.shape)
 
     return solve
 

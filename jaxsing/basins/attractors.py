@@ -81,22 +81,31 @@ class Sightings(NamedTuple):
 def sight(verdict: Any, first: int, teacher: Int[np.ndarray, " starts"]) -> Sightings:
     """Group the limits of the starts from `first` on."""
     starts = np.flatnonzero((_RESOLUTION[verdict.outcome] > 0) & ~np.isnan(verdict.limit[0, 0]))
-    outcome, limit = verdict.outcome[starts], np.moveaxis(verdict.limit[..., starts], -1, 0)
-    limits = Limits(first + starts, outcome, teacher[starts], verdict.limit_loss[starts], limit)
+    # Solutions, which are most limits, agree to the last bit. So few are left to be sorted.
+    columns = [verdict.outcome, teacher, *(row for unit in verdict.limit for row in unit)]
+    distinct, row_of_start = _drop_copies([column[starts] for column in columns])
     cell_of_start = np.full(len(verdict.outcome), -1, np.int32)
-    cell_of_start[starts] = np.arange(len(starts))
+    cell_of_start[starts] = row_of_start
+    starts = starts[distinct]
+    outcome, limit = (
+        verdict.outcome[starts].astype(int),
+        np.moveaxis(verdict.limit[..., starts], -1, 0),
+    )
+    limits = Limits(first + starts, outcome, teacher[starts], verdict.limit_loss[starts], limit)
     return join([Sightings(limits, cell_of_start)])
 
 
 def join(runs: Sequence[Sightings]) -> Sightings:
     """The sightings of consecutive runs of starts, as one."""
     limits = Limits(*map(np.concatenate, zip(*(run.limits for run in runs), strict=True)))
-    _, first, cell = np.unique(limits.cells(), return_index=True, return_inverse=True)
-    parts = np.split(cell, np.cumsum([len(run.limits.start) for run in runs[:-1]]))
+    keys = limits.cells()
+    distinct, row = _drop_copies(keys.view(float).reshape(-1, keys.itemsize // 8).T)
+    _, first, cell = np.unique(keys[distinct], return_index=True, return_inverse=True)
+    parts = np.split(cell[row], np.cumsum([len(run.limits.start) for run in runs[:-1]]))
     cell_of_start = [
         _look_up(part, run.cell_of_start) for part, run in zip(parts, runs, strict=True)
     ]
-    return Sightings(limits.take(first), np.concatenate(cell_of_start))
+    return Sightings(limits.take(distinct[first]), np.concatenate(cell_of_start))
 
 
 class Census:
@@ -168,6 +177,22 @@ def unite(tables: Sequence[Attractors]) -> tuple[Attractors, list[Int[np.ndarray
         first += len(table)
     attractors, final = census.close()
     return attractors, [final[provisional] for provisional in numbers]
+
+
+def _drop_copies(columns: Any) -> tuple[Int[np.ndarray, " kept"], Int[np.ndarray, " rows"]]:
+    """The rows to keep, and which of them each row equals. With no sorting, a few copies remain."""
+    rows, mixed = np.arange(len(columns[0])), np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed ^= column.astype(float, copy=False).view(np.uint64)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+    bits = len(rows).bit_length() + 1
+    slot, earliest = (mixed >> np.uint64(64 - bits)).view(np.int64), np.full(2**bits, len(rows))
+    np.minimum.at(earliest, slot, rows)
+    original = earliest[slot]
+    original = np.where(np.all([c[original] == c for c in columns], axis=0), original, rows)
+    kept = original == rows
+    return np.flatnonzero(kept), (np.cumsum(kept) - 1)[original]
 
 
 def _look_up(table: Any, rows: Int[np.ndarray, " starts"]) -> Int[np.ndarray, " starts"]:

@@ -14,11 +14,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 import jaxsing
-from jaxsing.basins.attractors import Sightings, sight
-from jaxsing.basins.fates import find_fates
+from jaxsing.basins.attractors import Sightings, join, sight
+from jaxsing.basins.fates import Fates, find_fates
 from jaxsing.basins.plan import Plan, make_plan
 from jaxsing.basins.programs import compile_programs
-from jaxsing.basins.result import PER_START
+from jaxsing.basins.queues import take
 from jaxsing.dynamics.problem import Lesson, Problem, make_problem
 from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.hardware import Hardware, all_hardware
@@ -26,6 +26,7 @@ from jaxsing.singular.newton import outside_teacher
 
 _batches_on: collections.Counter[Hardware] = collections.Counter()
 _choosing = threading.Lock()
+_instead_of: dict[Plan, Plan] = {}  # The plans that a GPU had no room for, and smaller ones.
 _make_problem = jax.jit(make_problem)
 
 
@@ -94,20 +95,37 @@ def run_batch(job: Job, problem: Problem, batch: Batch) -> Finished:
         _, first, which = np.unique(batch.teacher_number, return_index=True, return_inverse=True)
         outside = np.asarray(outside_teacher(batch.teachers[first]))[which]
         lessons = Lesson(*(_starts_last(array) for array in (batch.teachers, outside)))
-    policy = (job.t_end, job.max_steps, job.kind.slow_time(float(problem.damping)))
+    queue = (lessons, _starts_last(batch.weights), batch.rates)
     with _least_busy(job) as hardware:
-        programs = compile_programs(job.plan(hardware), job.kind, job.solver, job.max_steps)
-        state, verdict, hitting_time, _ = find_fates(
-            programs, problem, lessons, _starts_last(batch.weights), batch.rates, *policy
-        )
-    found = {**state._asdict(), **verdict._asdict(), "hitting_time": hitting_time}
-    results = {
-        name: found[name].astype(PER_START[name]) for name in PER_START.keys() - {"attractor"}
-    }
-    final = np.moveaxis(np.asarray(state.weights), -1, 0)
-    results |= {"final_inner": final[..., :-1], "final_outer": final[..., -1]}
+        parts = _in_parts(job, job.plan(hardware), problem, queue)
+    seen, done = [], 0
+    for fates in parts:
+        numbers = batch.teacher_number[done : done + len(fates.outcome)]
+        seen.append(sight(fates, batch.first + done, numbers))
+        done += len(numbers)
     worker = (socket.gethostname(), os.getpid(), threading.get_ident())
-    return Finished(batch.first, results, sight(verdict, batch.first, batch.teacher_number), worker)
+    if len(parts) == 1:
+        return Finished(batch.first, parts[0].results, seen[0], worker)
+    results = jax.tree.map(
+        lambda *pieces: np.concatenate(pieces), *(fates.results for fates in parts)
+    )
+    return Finished(batch.first, results, join(seen), worker)
+
+
+def _in_parts(job: Job, plan: Plan, problem: Problem, queue: tuple) -> list[Fates]:
+    """There is one part, unless this device holds less than the one that the batch was cut for."""
+    if plan in _instead_of:
+        return _in_parts(job, _instead_of[plan], problem, queue)
+    policy = (job.t_end, job.max_steps, job.kind.slow_time(float(problem.damping)))
+    parts = [slice(at, at + plan.capacity) for at in range(0, queue[1].shape[-1], plan.capacity)]
+    try:
+        programs = compile_programs(plan, job.kind, job.solver, job.max_steps)
+        return [find_fates(programs, problem, *take(queue, part), *policy) for part in parts]
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if plan.hardware.on_cpu or "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+    _instead_of[plan] = plan.smaller()
+    return _in_parts(job, plan, problem, queue)
 
 
 def _starts_last(array: np.ndarray) -> Any:

@@ -108,8 +108,12 @@ def rows_of(networks: MLP, block: Block) -> Float[np.ndarray, "starts k n+1"]:
     if isinstance(networks, Deferred):
         return networks.rows_at(block.mesh).reshape(block.size, networks.units, -1)
     shape, inner, outer = networks.batch_shape, networks.inner, networks.outer[..., None]
-    layers = [cut(np.asarray(layer), shape, block, 2) for layer in (inner, outer)]
-    return np.concatenate(layers, axis=-1, dtype=float)
+    layers = [
+        cut(np.asarray(layer), shape, block, 2).transpose(1, 2, 0) for layer in (inner, outer)
+    ]
+    # With the starts last in memory the copy is quick, and it is the layout that the lanes need.
+    rows = np.empty((networks.units, networks.inputs + 1, block.size))
+    return np.concatenate(layers, axis=1, out=rows).transpose(2, 0, 1)
 
 
 def _positions(shape: Shape, index: Any) -> Index:

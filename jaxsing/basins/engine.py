@@ -42,7 +42,7 @@ def advance(
         problem = common.under(stored(jax.tree.map(lambda leaf: leaf[..., rows], lessons)))
         rule = state.rule(kind, problem, common_surface if lessons is None else problem.surface(1))
         limits = (problem.absolute_tol(1), max_steps, stop_when_solved)
-        state, done = plan.repeat(
+        state, done = plan.take_steps(
             lambda fixed, carry: _attempt(*fixed[:2], carry[0], *fixed[2:]),
             (problem, rule, *limits),
             (state, jnp.zeros(plan.lanes, bool)),

@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxsing.basins.programs import Programs, fetch, take
+from jaxsing.basins.programs import Programs
+from jaxsing.basins.queues import fill
+from jaxsing.basins.result import PER_START
 from jaxsing.dynamics.problem import LATEST_TIME, Lesson, Problem, State, overrule
+from jaxsing.landscape.surface import Mask, PerLane
 from jaxsing.singular.diagnosis import Diagnosis
 from jaxsing.singular.labels import Outcome
 
@@ -15,12 +18,23 @@ _BETWEEN_LOOKS = 10.0
 
 
 class Fates(NamedTuple):
-    """Where each start of a batch ended. The arrays are NumPy's, with the starts last."""
+    """Where each start of a batch ended, in NumPy."""
 
+    results: dict[str, np.ndarray]  # As in a store, with the starts first.
+    limit: Float[np.ndarray, "k n+1 starts"]  # As in `Diagnosis`.
+    limit_loss: Float[np.ndarray, " starts"]
+
+    @property
+    def outcome(self) -> Int[np.ndarray, " starts"]:
+        """Codes of `Outcome`."""
+        return self.results["outcome"]
+
+
+class _Runs(NamedTuple):
     state: State
     verdict: Diagnosis
-    hitting_time: Float[np.ndarray, " starts"]
-    target_loss: Float[np.ndarray, " starts"]
+    hitting_time: PerLane
+    target_loss: PerLane
 
 
 def find_fates(
@@ -37,40 +51,60 @@ def find_fates(
 
     In that case runs are examined at `first_look` over their rate, and then at each decade.
     """
-    to_fate = t_end is None
-    until = first_look / rates.max(0) if t_end is None else np.full(rates.shape[1], t_end)
-    shared = (problem, np.float64(max_steps), np.bool_(to_fate))
+    queues, capacity, size = programs.queues, programs.advance.capacity, rates.shape[1]
+    until = first_look / rates.max(0) if t_end is None else np.full(size, t_end)
+    shared = (problem, np.float64(max_steps), np.bool_(t_end is None))
+    full = fill((lessons, (weights, rates, until)), capacity)
+    shared, (lessons, starts), count = queues.send((shared, full, np.int64(size)))
+    problem, step_limit, to_fate = shared
 
-    def leg(lessons: Lesson | None, queue: State, count: int) -> Fates:
-        queue = programs.advance(shared, lessons, queue, count)
-        state, judged = fetch((queue, programs.judge(problem, lessons, queue, count)), count)
-        fates, identify = Fates(state, *judged), programs.identify
-        resting = np.flatnonzero(fates.verdict.outcome == Outcome.PLATEAU)
-        for first in range(0, len(resting), identify.capacity):
-            some = resting[first : first + identify.capacity]
-            own, queue = identify.fill(take((lessons, (state, fates.verdict)), some))
-            _write(fates.verdict, some, fetch(identify(problem, own, queue, len(some)), len(some)))
-        return fates
+    def examine(lessons: Lesson | None, runs: _Runs, count: Any) -> _Runs:
+        return runs._replace(verdict=programs.identify(problem, lessons, runs[:2], count))
 
-    lessons, starts = programs.begin.fill((lessons, (weights, rates, until)))
-    fates = leg(lessons, programs.begin(problem, lessons, starts, len(until)), len(until))
-    state, verdict, _, target = fates
-    while to_fate:
-        # A run whose limit lies below the target has a hitting time still to come.
-        limited = (verdict.outcome == Outcome.MINIMUM) | (verdict.outcome == Outcome.CHANNEL)
-        due = limited & (verdict.limit_loss < target) & np.isinf(fates.hitting_time)
-        unknown = (~verdict.settled | due) & (state.failed == 0) & (state.steps < max_steps)
-        unknown = np.flatnonzero(unknown & (state.until < LATEST_TIME))
-        if not len(unknown):
+    def leg(lessons: Lesson | None, state: State, count: Any) -> _Runs:
+        state = programs.advance(shared, lessons, state, count)
+        runs = queues.keep(_Runs(state, *programs.judge(problem, lessons, state, count)), count)
+        resting = queues.compute(_is_resting, runs.verdict.outcome)
+        return queues.update(resting, count, examine, programs.identify.capacity, lessons, runs)
+
+    def next_leg(lessons: Lesson | None, runs: _Runs, count: Any) -> _Runs:
+        return leg(lessons, runs.state, count)
+
+    runs = leg(lessons, programs.begin(problem, lessons, starts, count), count)
+    while True:
+        unknown, until = queues.compute(_next_look, runs, step_limit, to_fate)
+        if t_end is not None or not np.asarray(unknown)[:size].any():
             break
-        state.until[unknown] *= _BETWEEN_LOOKS
-        own, queue = programs.advance.fill(take((lessons, state), unknown))
-        _write(fates, unknown, leg(own, queue, len(unknown)))
-    at_rest_for_ever = (state.t >= LATEST_TIME) & (verdict.outcome == Outcome.PLATEAU)
-    unfinished = ~(verdict.settled | at_rest_for_ever) if to_fate else state.t < state.until
-    return fates._replace(verdict=verdict._replace(outcome=overrule(verdict, state, unfinished)))
+        runs = runs._replace(state=runs.state._replace(until=until))
+        runs = queues.update(unknown, count, next_leg, capacity, lessons, runs)
+    results, limit, limit_loss = jax.device_get(queues.compute(_report, runs, to_fate))
+    results = {name: values[:size] for name, values in results.items()}
+    return Fates(results, limit[..., :size], limit_loss[:size])
 
 
-def _write(queue: Any, index: np.ndarray, values: Any) -> None:
-    for whole, part in zip(jax.tree.leaves(queue), jax.tree.leaves(values), strict=True):
-        whole[..., index] = part
+def _is_resting(outcome: Any) -> Mask:
+    return outcome == Outcome.PLATEAU
+
+
+def _next_look(runs: _Runs, max_steps: Any, to_fate: Any) -> tuple[Mask, PerLane]:
+    """The runs whose fate is still to be found, and the time to which each run is to go."""
+    state, verdict, hitting_time, target = runs
+    # A run whose limit lies below the target has a hitting time still to come.
+    limited = (verdict.outcome == Outcome.MINIMUM) | (verdict.outcome == Outcome.CHANNEL)
+    due = limited & (verdict.limit_loss < target) & (hitting_time == np.inf)
+    unknown = (~verdict.settled | due) & (state.failed == 0) & (state.steps < max_steps)
+    unknown &= to_fate & (state.until < LATEST_TIME)
+    return unknown, state.until * (1 + (_BETWEEN_LOOKS - 1) * unknown)
+
+
+def _report(runs: _Runs, to_fate: Any) -> tuple[dict[str, Any], Any, Any]:
+    """Just what the host needs, laid out as it needs it."""
+    state, verdict, hitting_time, _ = runs
+    at_rest_for_ever = (state.t >= LATEST_TIME) & _is_resting(verdict.outcome)
+    undecided = to_fate & ~(verdict.settled | at_rest_for_ever)
+    outcome = overrule(verdict, state, undecided | (~to_fate & (state.t < state.until)))
+    found = state._asdict() | verdict._asdict() | {"hitting_time": hitting_time, "outcome": outcome}
+    results = {name: found[name].astype(PER_START[name]) for name in PER_START.keys() & found}
+    final = state.weights.transpose(2, 0, 1)
+    results |= {"final_inner": final[..., :-1], "final_outer": final[..., -1]}
+    return results, verdict.limit, verdict.limit_loss

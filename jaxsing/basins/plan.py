@@ -1,18 +1,34 @@
 """How a sweep is laid out on the device that it runs on."""
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 
 from jaxsing.landscape.hardware import CPU_LANES, Hardware
 from jaxsing.landscape.threads import by_thread, take_turns
 
+T = TypeVar("T")
+
 _MOST_WEIGHTS_IN_LANES = 110  # Above this, one student's matrix is enough to fill the cache.
 _SMALL_NETWORK = 12  # Weights. Up to here a step is so cheap that refills and calls count.
-# A block has enough lanes to fill an H100. More would only slow a small sweep, and a sweep's end.
-_GPU_LANES, _GPU_LANES_IF_WIDE = 2**14, 2**10
+
+# More lanes than fill a GPU would only slow a small sweep, and a sweep's end.
+_GPU_LANES, _GPU_LANES_IF_WIDE = 2**15, 2**10
+_LANES_FOR_CORE = 256  # A step takes all 255 registers, so a multiprocessor holds no more threads.
 _GPU_MATRIX_ENTRIES = 2**20
-_GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block.
+_GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block,
+_SHARE_OF_MEMORY = 1 / 16  # or this much of a small card.
+_MOST_TERMS_IN_THREAD = 110  # k (k + m) (n + 3). The code grows with it, and so does compilation.
+_FEWEST_THREADS = 32
+_STEPS_IN_THREAD = 15
+
+# With WHILE among these, a loop and its test become a CUDA graph, which runs without the host.
+_GPU_OPTIONS = {
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CONDITIONAL,WHILE",
+    "xla_gpu_graph_min_graph_size": 1,
+}
 
 
 class Plan(NamedTuple):
@@ -26,16 +42,18 @@ class Plan(NamedTuple):
     lanes: int  # Students that step together.
     capacity: int  # Starts that one call works through.
     steps_per_refill: int
-    workspace: int  # Bytes that one call needs, roughly.
-    threaded: bool = False
+    threaded: bool  # Each lane is a GPU thread, with all of its numbers in registers.
 
-    def repeat(self, turn, fixed, value):
-        if self.threaded:
-            return take_turns(self.lanes, self.steps_per_refill, turn, fixed, value)
-        return jax.lax.fori_loop(0, self.steps_per_refill, lambda _, old: turn(fixed, old), value)
+    @property
+    def weights(self) -> int:
+        """The number of a student's weights."""
+        return self.units * (self.inputs + 1)
 
-    def search(self, function):
-        return by_thread(self.lanes, function) if self.threaded else self.hardware.kernel(function)
+    @property
+    def workspace(self) -> int:
+        """The bytes that one call needs, roughly."""
+        per_lane = _bytes_for_lane(self.units, self.teacher_units, self.inputs)
+        return self.lanes * per_lane + self.capacity * 64 * (3 * self.weights + 20)
 
     @property
     def block(self) -> int:
@@ -45,33 +63,76 @@ class Plan(NamedTuple):
     @property
     def least_sent(self) -> int:
         """The fewest starts that are worth sending to another process."""
-        return min(
-            max(self.lanes, 6 * self.capacity // (self.units * (self.inputs + 1))), self.capacity
-        )
+        return min(max(self.lanes, 6 * self.capacity // self.weights), self.capacity)
 
     def compiler_options(self, *, hot: bool) -> dict[str, Any]:
         """XLA's options. The `hot` program is the one that takes the steps."""
         # In a large network the others are a sliver of the work, but most of the compilation.
-        small = self.units * (self.inputs + 1) <= _SMALL_NETWORK
-        return self.hardware.compiler_options(optimise=hot or small)
+        options = self.hardware.compiler_options(optimise=hot or self.weights <= _SMALL_NETWORK)
+        return options | (_GPU_OPTIONS if self.hardware.device.platform == "gpu" else {})
+
+    def take_steps(self, step: Callable[[Any, T], T], fixed: Any, value: T) -> T:
+        """Apply `step(fixed, value)` until it is time to refill the lanes."""
+        if self.threaded:
+            return take_turns(self.lanes, self.steps_per_refill, step, fixed, value)
+        return jax.lax.fori_loop(0, self.steps_per_refill, lambda _, old: step(fixed, old), value)
+
+    def search(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Compile a search whose loops end in each lane on their own."""
+        return by_thread(self.lanes, function) if self.threaded else self.hardware.kernel(function)
+
+    def smaller(self) -> "Plan":
+        """A plan for a GPU on which this one ran out of memory."""
+        lanes = self.lanes // 4
+        if lanes < (_FEWEST_THREADS if self.threaded else 1):
+            raise MemoryError(_too_big(self, "has less than that free"))
+        return self._replace(lanes=lanes, capacity=self.capacity // 4)
 
 
 def make_plan(
     units: int, teacher_units: int, inputs: int, many_teachers: bool, hardware: Hardware
 ) -> Plan:
     """Choose the sizes for networks of this shape, on this device."""
-    weights = units * (inputs + 1)
+    shape, weights = (units, teacher_units, inputs, many_teachers, hardware), units * (inputs + 1)
     small = weights <= _SMALL_NETWORK
-    per_lane = 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
+    refill = 4 if small else 1
     if hardware.on_cpu:
         lanes = CPU_LANES if weights <= _MOST_WEIGHTS_IN_LANES else 1
-        capacity = lanes * (64 if small else 16)
-    else:
-        enough = max(_GPU_MATRIX_ENTRIES // weights**2, _GPU_LANES_IF_WIDE)
-        lanes = 2 ** max(0, min(_GPU_LANES, enough, _GPU_WORKSPACE // per_lane).bit_length() - 1)
-        capacity = lanes * 4
-    workspace = lanes * per_lane + capacity * 64 * (3 * weights + 20)
-    refill = 4 if small else 1
-    return Plan(
-        units, teacher_units, inputs, many_teachers, hardware, lanes, capacity, refill, workspace
+        return Plan(*shape, lanes, lanes * (64 if small else 16), refill, False)
+
+    cores, memory = _size_of(hardware.device)
+    room = min(_GPU_WORKSPACE, int(_SHARE_OF_MEMORY * memory))
+    most = min(_GPU_LANES, room // _bytes_for_lane(units, teacher_units, inputs))
+    few_terms = units * (units + teacher_units) * (inputs + 3) <= _MOST_TERMS_IN_THREAD
+    if small and few_terms and most >= _FEWEST_THREADS:
+        lanes = _power_of_two(min(most, _LANES_FOR_CORE * cores))
+        return Plan(*shape, lanes, 2 * lanes, _STEPS_IN_THREAD, True)
+    lanes = _power_of_two(min(most, max(_GPU_MATRIX_ENTRIES // weights**2, _GPU_LANES_IF_WIDE)))
+    plan = Plan(*shape, lanes, 4 * lanes, refill, False)
+    if plan.workspace > memory:
+        raise MemoryError(_too_big(plan, f"lets JAX use {memory / 1e9:,.1f} GB"))
+    return plan
+
+
+@functools.cache
+def _size_of(device: Any) -> tuple[int, int]:
+    """Its multiprocessors, and the bytes that JAX may use. What is free would vary between runs."""
+    memory = (device.memory_stats() or {}).get("bytes_limit") or 2**62
+    return getattr(device, "core_count", _GPU_LANES // _LANES_FOR_CORE), memory
+
+
+def _bytes_for_lane(units: int, teacher_units: int, inputs: int) -> int:
+    weights = units * (inputs + 1)
+    return 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
+
+
+def _power_of_two(most: int) -> int:
+    return 2 ** max(0, most.bit_length() - 1)
+
+
+def _too_big(plan: Plan, shortage: str) -> str:
+    return (
+        f"a sweep of students with {plan.weights:,} weights needs about "
+        f"{plan.workspace / 1e9:,.3g} GB of GPU memory, and {plan.hardware.device} {shortage}; "
+        "JAX_PLATFORMS=cpu runs it on the CPU"
     )

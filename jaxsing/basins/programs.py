@@ -1,4 +1,4 @@
-"""The four compiled programs of a sweep, and the queues of starts that they work on."""
+"""The four compiled programs of a sweep."""
 
 import functools
 import threading
@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from jaxsing.basins import engine
 from jaxsing.basins.plan import Plan
+from jaxsing.basins.queues import OnDevice, OnHost
 from jaxsing.dynamics.hitting import Bracket, hitting_time
 from jaxsing.dynamics.problem import Lesson, Problem, State, begin, judge
 from jaxsing.dynamics.rules import Rule
@@ -21,31 +22,22 @@ from jaxsing.singular.diagnosis import Diagnosis, identify
 
 # The first thread that needs a plan's programs compiles them, and the others wait.
 _compiling: dict[Plan, threading.Lock] = {}
+_tracing = threading.Lock()
 
 
 class Program(NamedTuple):
     """Works on the first `count` starts of a full queue.
 
-    A queue is a tree of arrays with the starts on the last axis. It comes paired with a queue of
-    lessons if each start has its own teacher, and otherwise with `None`.
+    It comes paired with a queue of lessons if each start has its own teacher, or else with `None`.
     """
 
     compiled: Callable[..., Any]
     capacity: int
 
-    def fill(self, queue: Any) -> Any:
-        """Pad a queue of NumPy arrays to the capacity."""
-
-        def pad(leaf: np.ndarray) -> np.ndarray:
-            padded = np.zeros((*leaf.shape[:-1], self.capacity), leaf.dtype)
-            padded[..., : leaf.shape[-1]] = leaf
-            return padded
-
-        return jax.tree.map(pad, queue)
-
-    def __call__(self, shared: Any, lessons: Lesson | None, queue: Any, count: int) -> Any:
+    def __call__(self, shared: Any, lessons: Lesson | None, queue: Any, count: Any) -> Any:
         """Run. The result is a full queue, and stays on the device for the next program."""
-        return self.compiled(shared, (lessons, queue), np.int64(count))
+        count = np.int64(count) if isinstance(count, int) else count
+        return self.compiled(shared, (lessons, queue), count)
 
 
 class Programs(NamedTuple):
@@ -55,16 +47,7 @@ class Programs(NamedTuple):
     judge: Program
     identify: Program
     advance: Program
-
-
-def take(queue: Any, index: Any) -> Any:
-    """Some starts of a queue."""
-    return jax.tree.map(lambda leaf: leaf[..., index], queue)
-
-
-def fetch(queue: Any, count: int) -> Any:
-    """The first `count` starts of a queue on the device, as NumPy arrays that can be changed."""
-    return jax.tree.map(lambda leaf: leaf[..., :count].copy(), jax.device_get(queue))
+    queues: OnHost
 
 
 def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) -> Programs:
@@ -72,27 +55,39 @@ def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) 
     # Only diffrax needs to know the step limit when it compiles.
     stepping = None if solver is None else (solver, max_steps)
     with _compiling.setdefault(plan, threading.Lock()), ThreadPoolExecutor() as pool:
-        jobs = [
-            pool.submit(_begin_program, plan, kind),
-            pool.submit(_judge_program, plan, kind),
-            pool.submit(_identify_program, plan),
-            pool.submit(_advance_program, plan, kind, stepping),
-        ]
-        return Programs(*(job.result() for job in jobs))
+        advance = pool.submit(_compile, _advance_program, plan, kind, stepping)
+        identify = pool.submit(_compile, _identify_program, plan)
+        begin, judge = (
+            pool.submit(_compile, p, plan, kind) for p in (_begin_program, _judge_program)
+        )
+        queues = OnHost() if plan.hardware.on_cpu else OnDevice()
+        return Programs(begin.result(), judge.result(), identify.result(), advance.result(), queues)
 
 
-@functools.cache
-def _begin_program(plan: Plan, kind: type[Rule]) -> Program:
+@functools.lru_cache(maxsize=1024)
+def _compile(trace: Callable[..., tuple[Any, int]], plan: Plan, *settings: Any) -> Program:
+    """All devices of a kind share one trace."""
+    with plan.hardware.context():
+        with _tracing:
+            traced, capacity = trace(
+                plan._replace(hardware=plan.hardware._replace(device=None)), *settings
+            )
+        options = plan.compiler_options(hot=trace is _advance_program)
+        return Program(traced.lower().compile(options), capacity)
+
+
+@functools.lru_cache(maxsize=64)
+def _begin_program(plan: Plan, kind: type[Rule]) -> tuple[Any, int]:
     problem, state, _ = _examples(plan)
     start = (state.weights, state.rates, state.until)
     program = _by_block(
         plan, lambda problem, lesson, block: begin(kind, problem.under(lesson), *block)
     )
-    return _compile(plan, plan.hardware.kernel(program), problem, start, plan.capacity)
+    return _trace(plan, plan.hardware.kernel(program), problem, start, plan.capacity)
 
 
-@functools.cache
-def _judge_program(plan: Plan, kind: type[Rule]) -> Program:
+@functools.lru_cache(maxsize=64)
+def _judge_program(plan: Plan, kind: type[Rule]) -> tuple[Any, int]:
     def on_block(problem: Problem, lesson: Lesson | None, state: State) -> tuple:
         problem = problem.under(lesson)
         target = jnp.broadcast_to(problem.target_loss, state.t.shape)
@@ -100,11 +95,11 @@ def _judge_program(plan: Plan, kind: type[Rule]) -> Program:
 
     problem, state, _ = _examples(plan)
     program = plan.hardware.kernel(_by_block(plan, on_block))
-    return _compile(plan, program, problem, state, plan.capacity)
+    return _trace(plan, program, problem, state, plan.capacity)
 
 
-@functools.cache
-def _identify_program(plan: Plan) -> Program:
+@functools.lru_cache(maxsize=64)
+def _identify_program(plan: Plan) -> tuple[Any, int]:
     def on_block(
         problem: Problem, lesson: Lesson | None, block: tuple[State, Diagnosis]
     ) -> Diagnosis:
@@ -113,19 +108,22 @@ def _identify_program(plan: Plan) -> Program:
         return identify(setting, state.weights, verdict, plan.search)
 
     problem, *queue = _examples(plan)
-    capacity = max(plan.lanes, plan.capacity // 8)  # Few runs are at rest.
-    return _compile(plan, _by_block(plan, on_block), problem, tuple(queue), capacity)
+    # Few runs are at rest, and the host pads their queue.
+    capacity = max(plan.lanes, plan.capacity // 8) if plan.hardware.on_cpu else plan.capacity
+    return _trace(plan, _by_block(plan, on_block), problem, tuple(queue), capacity)
 
 
 @functools.lru_cache(maxsize=64)
-def _advance_program(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None) -> Program:
+def _advance_program(
+    plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None
+) -> tuple[Any, int]:
     problem, state, _ = _examples(plan)
     shared = (problem, np.float64(0), np.bool_(False))
     if stepping is None:
         advance: Callable = functools.partial(engine.advance, plan, kind)
-        return _compile(plan, advance, shared, state, plan.capacity, hot=True)
+        return _trace(plan, advance, shared, state, plan.capacity)
     advance = _by_block(plan, functools.partial(_under_vmap, kind, *stepping))
-    return _compile(plan, advance, shared, state, plan.capacity, hot=True)
+    return _trace(plan, advance, shared, state, plan.capacity)
 
 
 def _under_vmap(
@@ -160,16 +158,14 @@ def _examples(plan: Plan) -> tuple[Problem, State, Diagnosis]:
     )
 
 
-def _compile(
-    plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int, *, hot: bool = False
-) -> Program:
+def _trace(
+    plan: Plan, function: Callable, shared: Any, lane: Any, capacity: int
+) -> tuple[Any, int]:
     problem: Any = _examples(plan)[0]
     in_lane = (x.update(shape=(*x.shape, 1)) for x in (problem.teacher, problem.outside))
     lane = (Lesson(*in_lane) if plan.many_teachers else None, lane)
     queue = jax.tree.map(lambda x: x.update(shape=(*x.shape[:-1], capacity)), lane)
-    with plan.hardware.context():
-        lowered = jax.jit(function).lower(shared, queue, np.int64(0))
-        return Program(lowered.compile(plan.compiler_options(hot=hot)), capacity)
+    return jax.jit(function).trace(shared, queue, np.int64(0)), capacity
 
 
 def _by_block(plan: Plan, function: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:

@@ -48,7 +48,9 @@ def by_thread(lanes: int, function: Callable[..., T]) -> Callable[..., T]:
                 return carry[0] + 1, _vectors(lanes, body(fixed + _like(start, carry[1])))
 
             first = (0, _vectors(lanes, start))
-            _, last = jax.lax.while_loop(lambda c: go_on(c[0], _like(start, c[1])), next_carry, first)
+            _, last = jax.lax.while_loop(
+                lambda c: go_on(c[0], _like(start, c[1])), next_carry, first
+            )
             return _like(start, last)
 
         if eqn.primitive is jax.lax.scan_p:
@@ -123,7 +125,9 @@ def _trace_one_lane(lanes: int, function: Callable, *args: Any) -> tuple[Any, li
     for leaf in map(jnp.asarray, leaves):
         in_lanes = leaf.shape[-1:] == (lanes,)
         shape = (*leaf.shape[:-1], 1) if in_lanes else leaf.shape
-        rows = jnp.broadcast_to(leaf.reshape(-1, lanes if in_lanes else 1), (np.prod(shape, dtype=int), lanes))
+        rows = jnp.broadcast_to(
+            leaf.reshape(-1, lanes if in_lanes else 1), (np.prod(shape, dtype=int), lanes)
+        )
         arguments.append(entries(jnp.unstack(rows), shape))
         shapes.append(jax.ShapeDtypeStruct(shape, leaf.dtype))
     trace = jax.make_jaxpr(for_gpu(function), return_shape=True)
