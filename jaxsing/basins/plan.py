@@ -1,5 +1,6 @@
 """How a sweep is laid out on the device that it runs on."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 
 from jaxsing.landscape.hardware import CPU_LANES, Hardware
+from jaxsing.landscape.pieces import TooWideError
 from jaxsing.landscape.threads import by_thread, take_turns
 
 T = TypeVar("T")
@@ -20,7 +22,7 @@ _LANES_FOR_CORE = 256  # A step takes all 255 registers, so a multiprocessor hol
 _GPU_MATRIX_ENTRIES = 2**20
 _GPU_WORKSPACE = 2**31  # Bytes for the matrices of one block,
 _SHARE_OF_MEMORY = 1 / 16  # or this much of a small card.
-_MOST_TERMS_IN_THREAD = 110  # k (k + m) (n + 3). The code grows with it, and so does compilation.
+_MOST_WEIGHTS_IN_THREAD, _MOST_PAIRS_IN_THREAD = 8, 14  # More would overflow its registers.
 _FEWEST_THREADS = 32
 _STEPS_IN_THREAD = 15
 
@@ -74,12 +76,20 @@ class Plan(NamedTuple):
     def take_steps(self, step: Callable[[Any, T], T], fixed: Any, value: T) -> T:
         """Apply `step(fixed, value)` until it is time to refill the lanes."""
         if self.threaded:
-            return take_turns(self.lanes, self.steps_per_refill, step, fixed, value)
+            with contextlib.suppress(TooWideError):
+                return take_turns(self.lanes, self.steps_per_refill, step, fixed, value)
         return jax.lax.fori_loop(0, self.steps_per_refill, lambda _, old: step(fixed, old), value)
 
     def search(self, function: Callable[..., T]) -> Callable[..., T]:
         """Compile a search whose loops end in each lane on their own."""
-        return by_thread(self.lanes, function) if self.threaded else self.hardware.kernel(function)
+
+        def call(*args: Any) -> T:
+            if self.threaded:
+                with contextlib.suppress(TooWideError):
+                    return by_thread(self.lanes, function)(*args)
+            return self.hardware.kernel(function)(*args)
+
+        return call
 
     def smaller(self) -> "Plan":
         """A plan for a GPU on which this one ran out of memory."""
@@ -103,8 +113,8 @@ def make_plan(
     cores, memory = _size_of(hardware.device)
     room = min(_GPU_WORKSPACE, int(_SHARE_OF_MEMORY * memory))
     most = min(_GPU_LANES, room // _bytes_for_lane(units, teacher_units, inputs))
-    few_terms = units * (units + teacher_units) * (inputs + 3) <= _MOST_TERMS_IN_THREAD
-    if small and few_terms and most >= _FEWEST_THREADS:
+    few_pairs = units * (units + teacher_units) <= _MOST_PAIRS_IN_THREAD
+    if weights <= _MOST_WEIGHTS_IN_THREAD and few_pairs and most >= _FEWEST_THREADS:
         lanes = _power_of_two(min(most, _LANES_FOR_CORE * cores))
         return Plan(*shape, lanes, 2 * lanes, _STEPS_IN_THREAD, True)
     lanes = _power_of_two(min(most, max(_GPU_MATRIX_ENTRIES // weights**2, _GPU_LANES_IF_WIDE)))
