@@ -38,6 +38,7 @@ def rosenbrock_step(rule: Rule, weights: Weights, length: PerLane) -> Step:
     per_time = stored(1 / length)
     here = rule.linearise(weights, per_time / tableau.GAMMA)
     weights = here.motion.weights
+    tame = here.grows_slower_than(per_time * _MOST_E_FOLDINGS)
 
     def combine(coefficients: Array | np.ndarray, stages: Array) -> Weights:
         return total(shared(coefficients, weights.ndim) * stages[:-1], 0)
@@ -50,5 +51,4 @@ def rosenbrock_step(rule: Rule, weights: Weights, length: PerLane) -> Step:
     stages = put(jnp.zeros((_STAGES, *weights.shape)), here.solve(here.motion.velocity), 0)
     stages = repeat(_STAGES - 1, next_stage, stages)
     arrival = enforce(rule.ties, weights + combine(_A[-1], stages) + stages[-1])
-    tame = here.grows_slower_than(per_time * _MOST_E_FOLDINGS)
     return Step(arrival, jnp.where(tame[None, None], stages[-1], jnp.inf), stages, here.motion)

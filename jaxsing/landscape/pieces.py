@@ -101,7 +101,7 @@ def _call(piece: _Piece, values: dict) -> list[Array]:
 
     def combine(_: list[Array], numbers: list[Array]) -> list[Array]:
         own = dict(zip(piece.inputs, typed(piece.inputs, numbers), strict=True))
-        room = _LONGEST - 2 * piece.width - piece.conversions
+        room = _LONGEST - len(piece.inputs) - piece.conversions
         return padded(_evaluate(piece.equations, own, piece.outputs, room))
 
     # As the first values too, the inputs are computed before the reduction's loop and not in it.
