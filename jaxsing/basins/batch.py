@@ -21,7 +21,7 @@ from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.queues import take
 from jaxsing.dynamics.problem import Lesson, Problem, make_problem
 from jaxsing.dynamics.rules import Rule
-from jaxsing.landscape.hardware import Hardware, all_hardware
+from jaxsing.landscape.hardware import Hardware, all_hardware, host
 from jaxsing.singular.newton import outside_teacher
 
 _batches_on: collections.Counter[Hardware] = collections.Counter()
@@ -79,10 +79,10 @@ class Finished(NamedTuple):
 def survey(job: Job) -> Survey:
     """Complete the problem here, so that it is the same as if the sweep had begun here."""
     with _least_busy(job) as hardware:
-        problem, plan = (
-            jax.device_get(_make_problem(job.teacher, *job.settings)),
-            job.plan(hardware),
-        )
+        plan = job.plan(hardware)
+        # A GPU takes several milliseconds over the teacher's SVD.
+        with (host() or hardware).context():
+            problem = jax.device_get(_make_problem(job.teacher, *job.settings))
     if job.many_teachers and job.settings[1] is None:
         problem = problem._replace(target_loss=np.float64(np.nan))
     return Survey(problem, plan._replace(hardware=hardware._replace(device=None)))

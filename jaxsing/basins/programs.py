@@ -53,7 +53,11 @@ class Programs(NamedTuple):
 def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) -> Programs:
     """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
     # Only diffrax needs to know the step limit when it compiles.
-    stepping = None if solver is None else (solver, max_steps)
+    return _programs(plan, kind, None if solver is None else (solver, max_steps))
+
+
+@functools.lru_cache(maxsize=256)
+def _programs(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None) -> Programs:
     with _compiling.setdefault(plan, threading.Lock()), ThreadPoolExecutor() as pool:
         advance = pool.submit(_compile, _advance_program, plan, kind, stepping)
         identify = pool.submit(_compile, _identify_program, plan)
