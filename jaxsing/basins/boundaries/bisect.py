@@ -1,0 +1,127 @@
+"""Find the boundary between two starts, and the saddle that sits on it."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+import numpy as np
+
+from jaxsing.basins.boundaries.boundary import Boundary, Finding
+from jaxsing.basins.boundaries.bracket import Bracket, narrow
+from jaxsing.basins.boundaries.labeller import FIRST_ATTRACTOR, Labeller
+from jaxsing.basins.boundaries.saddle import Saddle, network, saddle_beside
+from jaxsing.basins.boundaries.tracking import track
+from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.network.checks import scalar, whole_number
+from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows, host_rows
+from jaxsing.singular.critical import Rows
+from jaxsing.singular.labels import Outcome
+
+_LOOSEST_TOL = 1e-6
+_CLEAR_OF_ERROR = 100  # The width of a tracked bracket, over `tol`.
+_LEAST_TRACKED_WIDTH = 1e-9
+_DIVERGED = 10.0  # The largest weight, over that of the crossing and the teacher.
+
+
+def bisect(
+    first: MLP, second: MLP, teacher: MLP, *, tol: Any = 1e-9, max_rounds: int = 50, **options: Any
+) -> Boundary:
+    """Find where the segment between two starts leaves the first one's basin, and the saddle there.
+
+    The segment is narrowed to rounding. The boundary is then followed along the flow, between two
+    runs that are bisected again whenever they part, until Newton's method finds a saddle close by.
+    Check `status`: only `"saddle"` says that its two branches go to the boundary's two sides.
+
+    Args:
+        first: A start that reaches an attractor.
+        second: A start that reaches another.
+        teacher: The network that they learn.
+        tol: As in `sweep`, and at most 1e-6. It limits the accuracy of the crossing.
+        max_rounds: How often the two runs may part. With 0, only the crossing is found.
+        options: Passed to `sweep`, such as `rule`, `rate` and `max_steps`.
+
+    >>> import jaxsing as js
+    >>> starts = js.grid(js.guo.table_1_start(), w2=[-1.0, 1.0])
+    >>> boundary = js.bisect(starts[0], starts[1], js.guo.teacher())
+    >>> print(boundary.status, boundary.saddle)
+    """
+    ends = _checked_ends(first, second, teacher)
+    tol = float(scalar("tol", tol, at_most=_LOOSEST_TOL))
+    max_rounds = whole_number("max_rounds", max_rounds, at_least=0)
+    for name in sorted(options.keys() & {"t_end", "axes"}):
+        raise ValueError(f"bisect takes no {name}, because it runs single starts to their fates")
+    labeller = Labeller("bisect", teacher, options | {"tol": tol})
+    if 0 in labeller.rate:
+        raise ValueError("rate must be above 0 for both layers: bisect cannot freeze one")
+    labels = _checked_fates(ends, labeller)
+
+    # Two runs that begin closer than the integration error may both leave by the same side.
+    width = max(_CLEAR_OF_ERROR * tol, _LEAST_TRACKED_WIDTH)
+    whole = Bracket(ends, 0.0, 1.0, *labels)
+    tracked = narrow(whole, labeller, width) or whole
+    crossing = narrow(tracked, labeller, np.finfo(float).eps) or tracked
+    status, saddle, final = _follow(tracked, crossing, labeller, width, max_rounds)
+
+    def numbers(*labels: int) -> Any:
+        return tuple(labeller.attractor(list(labels)).tolist())
+
+    position = float(crossing.low + crossing.high) / 2
+    return Boundary(
+        position=position,
+        start=network(crossing.at(position)),
+        bracket=network(crossing.pair),
+        sides=numbers(crossing.near, crossing.far),
+        ends=numbers(*labels),
+        attractors=labeller.attractors,
+        status=status,
+        saddle=saddle and dataclasses.replace(saddle, branches=numbers(*saddle.branches)),
+        final=network(final),
+    )
+
+
+def _follow(
+    tracked: Bracket, crossing: Bracket, labeller: Labeller, width: float, max_rounds: int
+) -> tuple[Finding, Saddle | None, Rows]:
+    state, teacher = crossing.pair.mean(0), host_rows(labeller.teacher)
+    if crossing.far < FIRST_ATTRACTOR:
+        return Finding.NO_ATTRACTOR, None, state
+    largest = _DIVERGED * max(np.abs(state).max(), np.abs(teacher).max())
+    saddle, rounds = None, 0
+    for state in itertools.islice(track(tracked, labeller, width), max_rounds):
+        rounds += 1
+        if np.abs(state).max() > largest:
+            return Finding.DIVERGING, None, state
+        saddle = saddle_beside(state, teacher, labeller, crossing.near)
+        # With more unstable directions, the boundary only passes by and goes on.
+        if saddle is not None and saddle.unstable == 1:
+            if saddle.branches == (crossing.near, crossing.far):
+                return Finding.SADDLE, saddle, state
+    if saddle is not None:
+        return Finding.UNVERIFIED, saddle, state
+    return Finding.UNDECIDED if rounds == max_rounds else Finding.LOST, None, state
+
+
+def _checked_ends(first: MLP, second: MLP, teacher: MLP) -> np.ndarray:
+    for name, end in {"first": first, "second": second}.items():
+        check_network(name, end, single=True)
+        check_networks(end, teacher, name)
+    if first.units != second.units:
+        raise ValueError(
+            f"first and second must have the same width, got {first.units} and {second.units} units"
+        )
+    return np.stack([host_rows(first), host_rows(second)])
+
+
+def _checked_fates(ends: np.ndarray, labeller: Labeller) -> list[int]:
+    labels = labeller(from_rows(ends)).tolist()
+    outcomes = [Outcome(code).name for code in labeller.outcome(labels)]
+    for name, label, outcome in zip(["first", "second"], labels, outcomes, strict=True):
+        if label < FIRST_ATTRACTOR:
+            raise ValueError(f"{name} must reach an attractor, but it ends as {outcome} with none")
+    if labels[0] == labels[1]:
+        raise ValueError(
+            f"first and second reach the same attractor, which is {outcomes[0]}, so no boundary "
+            "need lie between them"
+        )
+    return labels

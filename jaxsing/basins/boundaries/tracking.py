@@ -1,0 +1,90 @@
+"""Edge tracking: follow the flow along a boundary, between two runs that keep it bracketed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxsing.basins.boundaries.bracket import Bracket, narrow, separation
+from jaxsing.basins.boundaries.labeller import Labeller
+from jaxsing.basins.boundaries.saddle import look
+from jaxsing.basins.sweep import sweep
+from jaxsing.network.order import from_rows, host_rows
+from jaxsing.singular.critical import Rows
+
+_PARTED = 1e-2  # The separation at which the pair is bisected again.
+_TIMES = np.geomspace(1e-2, 1e10, 64)  # At which the pair is looked at, in units of 1/rate.
+_CREEPING = 1e-2  # A round that moves the pair less has it on a ridge.
+_MOST_COASTED = 0.2  # From one check of the two sides to the next.
+_MOST_COASTING_STEPS = 500
+
+
+def track(bracket: Bracket, labeller: Labeller, width: float) -> Iterator[Rows]:
+    """States further and further along the boundary, for as long as it can be bracketed."""
+    teacher, may_coast = host_rows(labeller.teacher), labeller.settings["rule"] == "gradient"
+    while (pair := _advance(bracket.pair, labeller)) is not None:
+        yield (state := pair.mean(0))
+        found = None
+        if may_coast and separation(state, bracket.pair[0]) < _CREEPING:
+            found = narrow(_around(_coast(pair, teacher, labeller.rate), bracket), labeller, width)
+        if found is None or found.far != bracket.far:
+            found = narrow(_around(pair, bracket), labeller, width)
+        if found is None:
+            return
+        bracket = found
+
+
+def _around(pair: np.ndarray, like: Bracket) -> Bracket:
+    """Integration error moves the boundary a little, so look beyond the pair too."""
+    return like._replace(ends=pair, low=-0.5, high=1.5)
+
+
+def _advance(pair: np.ndarray, labeller: Labeller) -> np.ndarray | None:
+    """The pair just before it parts. A run to t = 1 at c times the rate is a run to t = c."""
+    rate = tuple(part / max(labeller.rate) * _TIMES for part in labeller.rate)
+    options = labeller.options | {"rate": rate}
+    basins = sweep(from_rows(pair[:, None]), labeller.teacher, 1.0, **options)
+    paths = host_rows(basins.final)
+    together = (separation(*paths) < _PARTED) & (basins.t == 1).all(0)
+    count = np.append(together, False).argmin()
+    return paths[:, count - 1] if count else None
+
+
+def _coast(pair: np.ndarray, teacher: Rows, rate: tuple[float, float]) -> np.ndarray:
+    """A pair on the two sides of the ridge, much further on.
+
+    Where runs part far faster than they move on, the boundary is the crest of a ridge. The flow
+    with its unstable direction v reversed, dθ/dt = −(I − 2 v vᵀ) ∇L, stays on that crest.
+    """
+    from scipy.integrate import BDF
+
+    state = pair.mean(0)
+    # In the coordinates θ/√η, every weight has a rate of 1.
+    root = np.sqrt(np.where(np.arange(state.shape[1]) < state.shape[1] - 1, *rate) / max(rate))
+    root = np.broadcast_to(root, state.shape).ravel()
+
+    def reversed_flow(point: np.ndarray) -> tuple[Any, Any, Any]:
+        gradient, hessian, _ = look((root * point).reshape(state.shape), teacher)
+        hessian = root[:, None] * hessian * root
+        unstable = np.linalg.eigh(hessian).eigenvectors[:, 0]
+        mirror = 2 * np.outer(unstable, unstable) - np.eye(len(point))
+        return mirror @ (root * gradient), mirror @ hessian, unstable
+
+    solver = BDF(
+        lambda _, point: reversed_flow(point)[0],
+        0.0,
+        state.ravel() / root,
+        _TIMES[-1],
+        jac=lambda _, point: reversed_flow(point)[1],
+        rtol=1e-5,
+        atol=1e-7 * np.abs(state).max(),
+    )
+    for _ in range(_MOST_COASTING_STEPS):
+        solver.step()
+        end = (root * solver.y).reshape(state.shape)
+        if solver.status != "running" or separation(end, state) > _MOST_COASTED:
+            break
+    across = (root * reversed_flow(solver.y)[2]).reshape(state.shape)
+    across *= _PARTED / 10 * np.abs(end).max() / np.abs(across).max()
+    across *= np.sign(np.vdot(across, pair[1] - pair[0]))
+    return end + np.stack([-across, across])
