@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxsing.basins.boundaries.boundary import Boundary, Finding
-from jaxsing.basins.boundaries.bracket import Bracket, narrow
+from jaxsing.basins.boundaries.bracket import Bracket, narrow, typical_weights
 from jaxsing.basins.boundaries.labeller import FIRST_ATTRACTOR, Labeller
 from jaxsing.basins.boundaries.saddle import Saddle, network, saddle_beside
 from jaxsing.basins.boundaries.tracking import track
@@ -21,7 +21,8 @@ from jaxsing.singular.labels import Outcome
 _LOOSEST_TOL = 1e-6
 _CLEAR_OF_ERROR = 100  # The width of a tracked bracket, over `tol`.
 _LEAST_TRACKED_WIDTH = 1e-9
-_DIVERGED = 10.0  # The largest weight, over that of the crossing and the teacher.
+_DIVERGED = 30.0  # A weight, over the largest of its layer at the crossing and in the teacher.
+_MOST_MISMATCHES = 3
 
 
 def bisect(
@@ -58,7 +59,7 @@ def bisect(
 
     # Two runs that begin closer than the integration error may both leave by the same side.
     width = max(_CLEAR_OF_ERROR * tol, _LEAST_TRACKED_WIDTH)
-    whole = Bracket(ends, 0.0, 1.0, *labels)
+    whole = Bracket(ends, 0.0, 1.0, labels[0], labels[1], typical_weights(host_rows(teacher)))
     tracked = narrow(whole, labeller, width) or whole
     crossing = narrow(tracked, labeller, np.finfo(float).eps) or tracked
     status, saddle, final = _follow(tracked, crossing, labeller, width, max_rounds)
@@ -86,17 +87,19 @@ def _follow(
     state, teacher = crossing.pair.mean(0), host_rows(labeller.teacher)
     if crossing.far < FIRST_ATTRACTOR:
         return Finding.NO_ATTRACTOR, None, state
-    largest = _DIVERGED * max(np.abs(state).max(), np.abs(teacher).max())
-    saddle, rounds = None, 0
+    largest = _DIVERGED * np.maximum(typical_weights(state), crossing.typical)
+    saddle, rounds, mismatches = None, 0, 0
     for state in itertools.islice(track(tracked, labeller, width), max_rounds):
         rounds += 1
-        if np.abs(state).max() > largest:
+        if (np.abs(state) > largest).any():
             return Finding.DIVERGING, None, state
         saddle = saddle_beside(state, teacher, labeller, crossing.near)
         # With more unstable directions, the boundary only passes by and goes on.
         if saddle is not None and saddle.unstable == 1:
             if saddle.branches == (crossing.near, crossing.far):
                 return Finding.SADDLE, saddle, state
+            if (mismatches := mismatches + 1) == _MOST_MISMATCHES:
+                break
     if saddle is not None:
         return Finding.UNVERIFIED, saddle, state
     return Finding.UNDECIDED if rounds == max_rounds else Finding.LOST, None, state

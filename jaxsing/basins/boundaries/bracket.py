@@ -20,6 +20,7 @@ class Bracket(NamedTuple):
     high: float
     near: int
     far: int
+    typical: Float[np.ndarray, " n+1"]  # The teacher's `typical_weights`.
 
     def at(self, position: Any) -> Float[np.ndarray, "*positions k n+1"]:
         """The weights at these values of s."""
@@ -31,16 +32,20 @@ class Bracket(NamedTuple):
         """The weights on the two sides."""
         return self.at([self.low, self.high])
 
-    @property
-    def width(self) -> float:
-        """Their `separation`."""
-        return float(separation(*self.pair))
+    def scale(self, weights: np.ndarray) -> Float[np.ndarray, "*batch k n+1"]:
+        """What a change in each weight is measured against."""
+        return np.abs(weights) + self.typical
+
+    def separation(self, first: np.ndarray, second: np.ndarray) -> Float[np.ndarray, "*batch"]:
+        """The largest relative difference in a weight."""
+        return (np.abs(first - second) / self.scale((first + second) / 2)).max((-2, -1))
 
 
-def separation(first: np.ndarray, second: np.ndarray) -> Float[np.ndarray, "*batch"]:
-    """The largest difference in a weight, over the largest weight of its layer or of all."""
-    size = np.maximum(np.abs(first), np.abs(second))
-    return np.abs(first - second).max((-2, -1)) / np.maximum(size.max((-2, -1)), 1e-300)
+def typical_weights(rows: Float[np.ndarray, "k n+1"]) -> Float[np.ndarray, " n+1"]:
+    """For each column, the largest weight of its layer, or 1 if the layer is zero."""
+    largest = np.abs(rows).max(0)
+    largest[:-1] = largest[:-1].max()
+    return np.where(largest > 0, largest, 1.0)
 
 
 def narrow(bracket: Bracket, labeller: Labeller, width: float) -> Bracket | None:
@@ -49,7 +54,7 @@ def narrow(bracket: Bracket, labeller: Labeller, width: float) -> Bracket | None
     Gives `None` if it does not. The points of each round run side by side, in one sweep.
     """
     while True:
-        parts = min(_POINTS - 1, math.ceil(bracket.width / width))
+        parts = min(_POINTS - 1, math.ceil(bracket.separation(*bracket.pair) / width))
         positions = np.unique(np.linspace(bracket.low, bracket.high, max(parts, 2) + 1))
         labels = labeller(from_rows(bracket.at(positions)))
         inside = labels == bracket.near

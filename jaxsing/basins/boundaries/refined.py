@@ -64,6 +64,15 @@ class RefinedMap:
         bound = betaincinv(self.audit_errors + 1, right, _CONFIDENCE) if right else 1.0
         return min(float(bound), filled)
 
+    def plot(self, **options: Any) -> Any:
+        """Draw the attractors beside the pixels that were computed, and return the figure.
+
+        `options` are those of `jaxsing.plot.boundaries.refined_figure`.
+        """
+        from jaxsing.plot.boundaries import refined_figure
+
+        return refined_figure(self, **options)
+
     def __repr__(self) -> str:
         return (
             f"RefinedMap(shape {self.shape}: {self.trajectories / self.outcome.size:.1%} computed "

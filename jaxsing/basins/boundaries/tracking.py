@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsing.basins.boundaries.bracket import Bracket, narrow, separation
+from jaxsing.basins.boundaries.bracket import Bracket, narrow
 from jaxsing.basins.boundaries.labeller import Labeller
 from jaxsing.basins.boundaries.saddle import look
 from jaxsing.basins.sweep import sweep
@@ -22,13 +22,13 @@ _MOST_COASTING_STEPS = 500
 def track(bracket: Bracket, labeller: Labeller, width: float) -> Iterator[Rows]:
     """States further and further along the boundary, for as long as it can be bracketed."""
     teacher, may_coast = host_rows(labeller.teacher), labeller.settings["rule"] == "gradient"
-    while (pair := _advance(bracket.pair, labeller)) is not None:
+    while (pair := _advance(bracket, labeller)) is not None:
         yield (state := pair.mean(0))
-        found = None
-        if may_coast and separation(state, bracket.pair[0]) < _CREEPING:
-            found = narrow(_around(_coast(pair, teacher, labeller.rate), bracket), labeller, width)
+        found, advanced = None, _around(pair, bracket)
+        if may_coast and bracket.separation(state, bracket.pair[0]) < _CREEPING:
+            found = narrow(_coast(advanced, teacher, labeller.rate), labeller, width)
         if found is None or found.far != bracket.far:
-            found = narrow(_around(pair, bracket), labeller, width)
+            found = narrow(advanced, labeller, width)
         if found is None:
             return
         bracket = found
@@ -39,26 +39,26 @@ def _around(pair: np.ndarray, like: Bracket) -> Bracket:
     return like._replace(ends=pair, low=-0.5, high=1.5)
 
 
-def _advance(pair: np.ndarray, labeller: Labeller) -> np.ndarray | None:
+def _advance(bracket: Bracket, labeller: Labeller) -> np.ndarray | None:
     """The pair just before it parts. A run to t = 1 at c times the rate is a run to t = c."""
     rate = tuple(part / max(labeller.rate) * _TIMES for part in labeller.rate)
     options = labeller.options | {"rate": rate}
-    basins = sweep(from_rows(pair[:, None]), labeller.teacher, 1.0, **options)
+    basins = sweep(from_rows(bracket.pair[:, None]), labeller.teacher, 1.0, **options)
     paths = host_rows(basins.final)
-    together = (separation(*paths) < _PARTED) & (basins.t == 1).all(0)
+    together = (bracket.separation(*paths) < _PARTED) & (basins.t == 1).all(0)
     count = np.append(together, False).argmin()
     return paths[:, count - 1] if count else None
 
 
-def _coast(pair: np.ndarray, teacher: Rows, rate: tuple[float, float]) -> np.ndarray:
-    """A pair on the two sides of the ridge, much further on.
+def _coast(bracket: Bracket, teacher: Rows, rate: tuple[float, float]) -> Bracket:
+    """A bracket across the ridge, much further on.
 
     Where runs part far faster than they move on, the boundary is the crest of a ridge. The flow
     with its unstable direction v reversed, dθ/dt = −(I − 2 v vᵀ) ∇L, stays on that crest.
     """
     from scipy.integrate import BDF
 
-    state = pair.mean(0)
+    state = bracket.at(0.5)
     # In the coordinates θ/√η, every weight has a rate of 1.
     root = np.sqrt(np.where(np.arange(state.shape[1]) < state.shape[1] - 1, *rate) / max(rate))
     root = np.broadcast_to(root, state.shape).ravel()
@@ -77,14 +77,14 @@ def _coast(pair: np.ndarray, teacher: Rows, rate: tuple[float, float]) -> np.nda
         _TIMES[-1],
         jac=lambda _, point: reversed_flow(point)[1],
         rtol=1e-5,
-        atol=1e-7 * np.abs(state).max(),
+        atol=1e-7 * bracket.scale(state).ravel() / root,
     )
     for _ in range(_MOST_COASTING_STEPS):
         solver.step()
         end = (root * solver.y).reshape(state.shape)
-        if solver.status != "running" or separation(end, state) > _MOST_COASTED:
+        if solver.status != "running" or bracket.separation(end, state) > _MOST_COASTED:
             break
     across = (root * reversed_flow(solver.y)[2]).reshape(state.shape)
-    across *= _PARTED / 10 * np.abs(end).max() / np.abs(across).max()
-    across *= np.sign(np.vdot(across, pair[1] - pair[0]))
-    return end + np.stack([-across, across])
+    across *= _PARTED / 10 / np.abs(across / bracket.scale(end)).max()
+    across *= np.sign(np.vdot(across, bracket.ends[1] - bracket.ends[0]))
+    return _around(end + np.stack([-across, across]), bracket)
