@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from jaxsing.basins.boundaries.boundary import Boundary, Finding
 from jaxsing.basins.boundaries.bracket import Bracket, narrow, typical_weights
 from jaxsing.basins.boundaries.labeller import FIRST_ATTRACTOR, Labeller
-from jaxsing.basins.boundaries.saddle import Saddle, network, saddle_beside
+from jaxsing.basins.boundaries.saddle import Saddle, Terrain, network, saddle_beside
 from jaxsing.basins.boundaries.tracking import track
 from jaxsing.landscape.exact import check_network, check_networks
 from jaxsing.network.checks import scalar, whole_number
@@ -45,24 +46,31 @@ def bisect(
     >>> import jaxsing as js
     >>> starts = js.grid(js.guo.table_1_start(), w2=[-1.0, 1.0])
     >>> boundary = js.bisect(starts[0], starts[1], js.guo.teacher())
-    >>> print(boundary.status, boundary.saddle)
+    >>> print(boundary.status, f"{boundary.saddle.loss:.8e}", boundary.saddle.unstable)
+    saddle 4.02355365e-04 1
     """
     ends = _checked_ends(first, second, teacher)
     tol = float(scalar("tol", tol, at_most=_LOOSEST_TOL))
     max_rounds = whole_number("max_rounds", max_rounds, at_least=0)
-    for name in sorted(options.keys() & {"t_end", "axes"}):
-        raise ValueError(f"bisect takes no {name}, because it runs single starts to their fates")
-    labeller = Labeller("bisect", teacher, options | {"tol": tol})
-    if 0 in labeller.rate:
-        raise ValueError("rate must be above 0 for both layers: bisect cannot freeze one")
+    if unfit := sorted(options.keys() & {"t_end", "axes"}):
+        raise ValueError(f"bisect takes no {unfit[0]}: it runs single starts to their fates")
+    labeller = Labeller("bisect", first.units, teacher, options | {"tol": tol})
+    terrain = Terrain.of(host_rows(teacher), labeller.rate, first.units)
+    if (ends[0] != ends[1]).ravel()[~terrain.trained].any():
+        raise ValueError(
+            "first and second must be equal in the layer that rate freezes, "
+            "or each start between them would have its own loss surface"
+        )
     labels = _checked_fates(ends, labeller)
 
     # Two runs that begin closer than the integration error may both leave by the same side.
     width = max(_CLEAR_OF_ERROR * tol, _LEAST_TRACKED_WIDTH)
-    whole = Bracket(ends, 0.0, 1.0, labels[0], labels[1], typical_weights(host_rows(teacher)))
+    whole = Bracket(ends, 0.0, 1.0, labels[0], labels[1], typical_weights(terrain.teacher))
     tracked = narrow(whole, labeller, width) or whole
     crossing = narrow(tracked, labeller, np.finfo(float).eps) or tracked
-    status, saddle, final = _follow(tracked, crossing, labeller, width, max_rounds)
+    status, saddle, final = _follow(
+        track(tracked, terrain, labeller, width), crossing, terrain, labeller, max_rounds
+    )
 
     def numbers(*labels: int) -> Any:
         return tuple(labeller.attractor(list(labels)).tolist())
@@ -82,18 +90,18 @@ def bisect(
 
 
 def _follow(
-    tracked: Bracket, crossing: Bracket, labeller: Labeller, width: float, max_rounds: int
+    path: Iterator[Rows], crossing: Bracket, terrain: Terrain, labeller: Labeller, max_rounds: int
 ) -> tuple[Finding, Saddle | None, Rows]:
-    state, teacher = crossing.pair.mean(0), host_rows(labeller.teacher)
+    state = crossing.pair.mean(0)
     if crossing.far < FIRST_ATTRACTOR:
         return Finding.NO_ATTRACTOR, None, state
     largest = _DIVERGED * np.maximum(typical_weights(state), crossing.typical)
     saddle, rounds, mismatches = None, 0, 0
-    for state in itertools.islice(track(tracked, labeller, width), max_rounds):
+    for state in itertools.islice(path, max_rounds):
         rounds += 1
         if (np.abs(state) > largest).any():
             return Finding.DIVERGING, None, state
-        saddle = saddle_beside(state, teacher, labeller, crossing.near)
+        saddle = saddle_beside(state, terrain, labeller, crossing.near)
         # With more unstable directions, the boundary only passes by and goes on.
         if saddle is not None and saddle.unstable == 1:
             if saddle.branches == (crossing.near, crossing.far):

@@ -22,28 +22,25 @@ class Labeller:
     Attributes:
         attractors: All that have been seen, in the order that one sweep would give them.
         settings: As in `Basins`.
-        trajectories: The number of runs so far.
     """
 
-    attractors: Attractors
     settings: dict[str, Any]
 
-    def __init__(self, verb: str, teacher: MLP, options: dict[str, Any]) -> None:
-        if "store" in options:
+    def __init__(self, verb: str, units: int, teacher: MLP, options: dict[str, Any]) -> None:
+        if options.get("store") is not None:
             raise ValueError(f"{verb} takes no store, because it runs many small sweeps")
         inner, outer = checked_rates(options.get("rule", "gradient"), options.get("rate", 1.0))
         if inner.ndim or outer.ndim:
             raise ValueError(f"rate must be a number or a tuple (inner, outer) for {verb}")
         self.teacher, self.options, self.rate = teacher, options, (float(inner), float(outer))
-        self.trajectories = 0
+        self.attractors = Attractors.none(units, teacher.inputs)
         self._numbers = np.full(FIRST_ATTRACTOR, -1, np.int32)
 
     def __call__(self, starts: MLP) -> Labels:
         """The label of each start."""
         basins = sweep(starts, self.teacher, **self.options)
-        known = self.attractors if self.trajectories else basins.attractors
-        self.attractors, (old, new) = unite([known, basins.attractors])
-        self.settings, self.trajectories = basins.settings, self.trajectories + basins.size
+        self.attractors, (old, new) = unite([self.attractors, basins.attractors])
+        self.settings = basins.settings
         numbers = old[self._numbers]
         unseen = np.setdiff1d(np.arange(len(self.attractors), dtype=np.int32), numbers)
         self._numbers = np.concatenate([numbers, unseen])

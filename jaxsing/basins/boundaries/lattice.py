@@ -17,7 +17,7 @@ Pixels = Int[np.ndarray, " pixels"]  # Places in the flattened lattice.
 _MOST_NEIGHBOURS = 2**20  # Coordinates that are listed at once.
 # A boundary that leaves its cells is followed step by step, and each step waits for a sweep. So
 # a step looks further ahead, at up to this share of the lattice, and for at most so many pixels.
-_SHARE_AHEAD, _MOST_AHEAD = 2**-12, 2**13
+_SHARE_AHEAD, _MOST_AHEAD = 2**-10, 2**13
 
 
 class Lattice:

@@ -11,17 +11,17 @@ from jaxsing.basins.boundaries.labeller import Labeller
 from jaxsing.basins.boundaries.lattice import Lattice
 from jaxsing.basins.boundaries.refined import RefinedMap
 from jaxsing.basins.deferred import Deferred
+from jaxsing.basins.statistics.design import scattered_axes
 from jaxsing.landscape.exact import check_networks
 from jaxsing.network.checks import whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_layers, from_rows, host_rows
+from jaxsing.network.order import from_layers, from_rows
 
 _COARSE_LINES, _FEWEST_LINES, _LEAST_SPACING = 128, 16, 4
 _MOST_AUDITED = 10_000
 _BYTES_FOR_PIXEL = 9
 _WEIGHTS_IN_SWEEP = 2**21
-_CHECKED_ALONG_AXIS = 2**14
 
 
 def refine(
@@ -61,7 +61,7 @@ def refine(
     shape, size = starts.batch_shape, math.prod(starts.batch_shape)
     if not shape or not size:
         raise ValueError(f"starts must be a grid or a plane, got a batch of shape {shape}")
-    labeller = Labeller("refine", teacher, {"t_end": t_end, **options})
+    labeller = Labeller("refine", starts.units, teacher, {"t_end": t_end, **options})
     if spacing is None:
         steps = [max(1, n // _COARSE_LINES, min(_LEAST_SPACING, n // _FEWEST_LINES)) for n in shape]
     else:
@@ -71,7 +71,11 @@ def refine(
     generator = np.random.default_rng(whole_number("seed", seed, at_least=0))
     require_memory(f"a map of {size:,} pixels", _BYTES_FOR_PIXEL * size)
     found_axes = batch_axes(starts, axes)
-    _check_order(starts)
+    if scattered := scattered_axes(starts):
+        raise ValueError(
+            f"starts must be a grid or a plane with its values in order, but they turn back along "
+            f"{found_axes[scattered[0]].name!r}; use sweep for scattered starts"
+        )
 
     most = max(1, _WEIGHTS_IN_SWEEP // (starts.units * (starts.inputs + 1)))
     lattice = Lattice(shape, steps, lambda index: labeller(_pick(starts, index)), most)
@@ -102,18 +106,3 @@ def _pick(starts: MLP, index: Index) -> MLP:
     if isinstance(starts, Deferred):
         return from_rows(starts.rows_at(index))
     return from_layers(np.asarray(starts.inner)[index], np.asarray(starts.outer)[index])
-
-
-def _check_order(starts: MLP) -> None:
-    """Filling in is sound only if neighbouring pixels are neighbouring starts."""
-    shape = starts.batch_shape
-    for axis, length in enumerate(shape):
-        along = np.linspace(0, length - 1, min(length, _CHECKED_ALONG_AXIS)).astype(int)
-        index = tuple(along if other == axis else 0 * along for other in range(len(shape)))
-        moves = np.diff(host_rows(_pick(starts, index)), axis=0)
-        moves = moves[moves.any((1, 2))]
-        if ((moves[1:] * moves[:-1]).sum((1, 2)) < 0).any():
-            raise ValueError(
-                f"starts must be a grid or a plane with its values in order, but along axis {axis} "
-                "they turn back; use sweep for scattered starts"
-            )

@@ -9,6 +9,8 @@ from jaxtyping import Bool, Int
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Shape
+from jaxsing.basins.statistics.intervals import share_interval
+from jaxsing.basins.variables import RATES, attractor_variables, attributes_of, sweep_variables
 from jaxsing.network.mlp import MLP
 
 _CONFIDENCE = 0.95
@@ -57,12 +59,10 @@ class RefinedMap:
     @property
     def error_bound(self) -> float:
         """With 95% confidence, at most this share of the pixels differs from a full sweep."""
-        from scipy.special import betaincinv
-
-        filled, right = 1 - self.trajectories / self.outcome.size, self.audited - self.audit_errors
-        # Clopper and Pearson's bound, which mending can only have made looser.
-        bound = betaincinv(self.audit_errors + 1, right, _CONFIDENCE) if right else 1.0
-        return min(float(bound), filled)
+        filled = 1 - self.trajectories / self.outcome.size
+        # One side of Clopper and Pearson's interval. Mending can only have made it looser.
+        counts = np.array([self.audit_errors]), np.array([self.audited])
+        return min(float(share_interval(*counts, 1, 2 * _CONFIDENCE - 1)[1][0]), filled)
 
     def plot(self, **options: Any) -> Any:
         """Draw the attractors beside the pixels that were computed, and return the figure.
@@ -72,6 +72,33 @@ class RefinedMap:
         from jaxsing.plot.boundaries import refined_figure
 
         return refined_figure(self, **options)
+
+    def to_xarray(self) -> Any:
+        """The map as a dataset, with the names that a sweep's has, and with `computed`.
+
+        In place of the starts it has their corners: the first, and the last along each axis.
+        """
+        import xarray as xr
+
+        rates = np.array(self.rate[0]), np.array(self.rate[1])
+        named = sweep_variables(self.axes, self.starts.units, self.teacher, rates)
+        ends = np.eye(len(self.shape) + 1, len(self.shape), -1, int) * (np.array(self.shape) - 1)
+        corners = self.starts[tuple(ends.T)]
+        variables: dict[str, Any] = {
+            "outcome": named["outcome"]._replace(values=self.outcome),
+            "attractor": named["attractor"]._replace(values=self.attractor),
+            "computed": (named["outcome"].dims, self.computed),
+            "corner_inner": (("corner", "unit", "input"), np.asarray(corners.inner)),
+            "corner_outer": (("corner", "unit"), np.asarray(corners.outer)),
+            **{name: named[name] for name in (*RATES, "teacher_inner", "teacher_outer")},
+            **attractor_variables(self.attractors),
+        }
+        audit = {"audited": self.audited, "audit_errors": self.audit_errors}
+        return xr.Dataset(
+            variables,
+            {name: np.asarray(values) for name, values in self.axes},
+            attributes_of("refined", self.teacher, self.settings | audit),
+        )
 
     def __repr__(self) -> str:
         return (

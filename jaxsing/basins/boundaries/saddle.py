@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxsing.basins.boundaries.labeller import Labeller
+from jaxsing.basins.statistics.polish import polish
 from jaxsing.landscape.surface import Surface
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
-from jaxsing.singular.critical import Rows, _expand, settle
+from jaxsing.singular.critical import _CLEAR, Rows, _expand
 from jaxsing.singular.distances import singularity
 from jaxsing.singular.labels import Singularity
 
@@ -26,7 +27,7 @@ class Saddle:
     Attributes:
         student: Its weights.
         loss: Its loss.
-        spectrum: The eigenvalues of the Hessian, in ascending order.
+        spectrum: The eigenvalues of the Hessian of the trained weights, in ascending order.
         unstable: How many of them are negative.
         flat: How many are zero to rounding. With any, the saddle is degenerate.
         direction: The unit eigenvector of the lowest, toward the second side of the boundary.
@@ -36,7 +37,7 @@ class Saddle:
 
     student: MLP
     loss: float
-    spectrum: Float[np.ndarray, " p"]
+    spectrum: Float[np.ndarray, " trained"]
     unstable: int
     flat: int
     direction: MLP
@@ -50,46 +51,75 @@ class Saddle:
         )
 
 
+class Terrain(NamedTuple):
+    """The loss as a function of the weights that are trained."""
+
+    teacher: Rows
+    rates: Float[np.ndarray, " p"]  # Of each weight, over the largest.
+
+    @classmethod
+    def of(cls, teacher: Rows, rate: tuple[float, float], units: int) -> "Terrain":
+        """For a student with so many units, and these rates `(inner, outer)`."""
+        row = np.repeat(rate, [teacher.shape[1] - 1, 1]) / max(rate)
+        return cls(teacher, np.tile(row, units))
+
+    @property
+    def trained(self) -> Bool[np.ndarray, " p"]:
+        """Which weights move."""
+        return self.rates > 0
+
+    def expand(self, weights: Rows) -> "Local":
+        """The loss to second order at these weights."""
+        (loss, gradient, hessian), scale, rounding = jax.device_get(_expand(weights, self.teacher))
+        free = self.trained
+        trained = gradient.ravel()[free], hessian[np.ix_(free, free)], scale.ravel()[free]
+        return Local(float(loss), float(rounding), *trained)
+
+    def spread(self, vector: Float[np.ndarray, " trained"]) -> Rows:
+        """A change in the trained weights, as a change in all."""
+        change = np.zeros(len(self.rates))
+        change[self.trained] = vector
+        return change.reshape(-1, self.teacher.shape[1])
+
+
 class Local(NamedTuple):
     """The loss surface at a point."""
 
-    gradient: Float[np.ndarray, " p"]
-    hessian: Float[np.ndarray, "p p"]
-    scale: Rows  # See `natural_scale`.
+    loss: float
+    rounding: float
+    gradient: Float[np.ndarray, " trained"]
+    hessian: Float[np.ndarray, "trained trained"]
+    scale: Float[np.ndarray, " trained"]  # See `natural_scale`.
 
 
-def look(weights: Rows, teacher: Rows) -> Local:
-    """The loss surface at these weights."""
-    (_, gradient, hessian), scale, _ = jax.device_get(_expand(weights, teacher))
-    return Local(gradient.ravel(), hessian, scale)
-
-
-def saddle_beside(weights: Rows, teacher: Rows, labeller: Labeller, near: int) -> Saddle | None:
+def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int) -> Saddle | None:
     """The saddle that these weights have all but reached, if any. Its `branches` are labels.
 
-    Under every rule, the directions of negative curvature form two cones if one is unstable, and
+    If one direction is unstable, those of negative curvature form two cones, and under every rule
     each cone holds one branch. So the Hessian's eigenvector serves to find them.
     """
-    point = settle(weights, teacher)
-    if point is None or not (point.signs < 0).any():
+    batch = (array[None] for array in (weights, terrain.teacher, terrain.trained, np.True_))
+    (point,), (converged,), _ = polish(*batch)
+    loss, rounding, _, hessian, scale = terrain.expand(point)
+    if not converged or (np.abs(point - weights) > _CLOSE * terrain.spread(scale)).any():
         return None
-    _, hessian, scale = look(point.weights, teacher)
-    if (np.abs(point.weights - weights) > _CLOSE * scale).any():
+    curvatures = np.linalg.eigvalsh(scale[:, None] * hessian * scale) / (_CLEAR * rounding)
+    if curvatures[0] >= -1:
         return None
     spectrum, axes = np.linalg.eigh(hessian)
-    direction = axes[:, 0].reshape(weights.shape)
-    nudge = _NUDGE * direction / np.abs(direction / scale).max()
-    back, forth = labeller(from_rows(point.weights + np.stack([-nudge, nudge]))).tolist()
+    direction = terrain.spread(axes[:, 0])
+    nudge = _NUDGE * direction / np.abs(axes[:, 0] / scale).max()
+    back, forth = labeller(from_rows(point + np.stack([-nudge, nudge]))).tolist()
     if forth == near:
         direction, back, forth = -direction, forth, back
     return Saddle(
-        student=network(point.weights),
-        loss=point.loss,
+        student=network(point),
+        loss=loss,
         spectrum=spectrum,
-        unstable=int((point.signs < 0).sum()),
-        flat=int((point.signs == 0).sum()),
+        unstable=int((curvatures < -1).sum()),
+        flat=int((np.abs(curvatures) <= 1).sum()),
         direction=network(direction),
-        singularity=Singularity(int(_singularity(point.weights, teacher))),
+        singularity=Singularity(int(_singularity(point, terrain.teacher))),
         branches=(back, forth),
     )
 

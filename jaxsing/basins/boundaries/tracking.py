@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsing.basins.boundaries.bracket import Bracket, narrow
 from jaxsing.basins.boundaries.labeller import Labeller
-from jaxsing.basins.boundaries.saddle import look
+from jaxsing.basins.boundaries.saddle import Terrain
 from jaxsing.basins.sweep import sweep
 from jaxsing.network.order import from_rows, host_rows
 from jaxsing.singular.critical import Rows
@@ -16,17 +16,17 @@ _PARTED = 1e-2  # The separation at which the pair is bisected again.
 _TIMES = np.geomspace(1e-2, 1e10, 64)  # At which the pair is looked at, in units of 1/rate.
 _CREEPING = 1e-2  # A round that moves the pair less has it on a ridge.
 _MOST_COASTED = 0.2  # From one check of the two sides to the next.
-_MOST_COASTING_STEPS = 500
+_MOST_COASTING_STEPS, _COASTING_TOL = 500, 1e-6
 
 
-def track(bracket: Bracket, labeller: Labeller, width: float) -> Iterator[Rows]:
+def track(bracket: Bracket, terrain: Terrain, labeller: Labeller, width: float) -> Iterator[Rows]:
     """States further and further along the boundary, for as long as it can be bracketed."""
-    teacher, may_coast = host_rows(labeller.teacher), labeller.settings["rule"] == "gradient"
+    may_coast = labeller.settings["rule"] == "gradient"
     while (pair := _advance(bracket, labeller)) is not None:
         yield (state := pair.mean(0))
         found, advanced = None, _around(pair, bracket)
         if may_coast and bracket.separation(state, bracket.pair[0]) < _CREEPING:
-            found = narrow(_coast(advanced, teacher, labeller.rate), labeller, width)
+            found = narrow(_coast(advanced, terrain), labeller, width)
         if found is None or found.far != bracket.far:
             found = narrow(advanced, labeller, width)
         if found is None:
@@ -50,7 +50,7 @@ def _advance(bracket: Bracket, labeller: Labeller) -> np.ndarray | None:
     return paths[:, count - 1] if count else None
 
 
-def _coast(bracket: Bracket, teacher: Rows, rate: tuple[float, float]) -> Bracket:
+def _coast(bracket: Bracket, terrain: Terrain) -> Bracket:
     """A bracket across the ridge, much further on.
 
     Where runs part far faster than they move on, the boundary is the crest of a ridge. The flow
@@ -58,33 +58,31 @@ def _coast(bracket: Bracket, teacher: Rows, rate: tuple[float, float]) -> Bracke
     """
     from scipy.integrate import BDF
 
-    state = bracket.at(0.5)
-    # In the coordinates θ/√η, every weight has a rate of 1.
-    root = np.sqrt(np.where(np.arange(state.shape[1]) < state.shape[1] - 1, *rate) / max(rate))
-    root = np.broadcast_to(root, state.shape).ravel()
+    # A point is the change since `state` over √η, so that every coordinate has a rate of 1.
+    state, root = bracket.at(0.5), np.sqrt(terrain.rates[terrain.trained])
 
     def reversed_flow(point: np.ndarray) -> tuple[Any, Any, Any]:
-        gradient, hessian, _ = look((root * point).reshape(state.shape), teacher)
-        hessian = root[:, None] * hessian * root
+        here = terrain.expand(state + terrain.spread(root * point))
+        hessian = root[:, None] * here.hessian * root
         unstable = np.linalg.eigh(hessian).eigenvectors[:, 0]
         mirror = 2 * np.outer(unstable, unstable) - np.eye(len(point))
-        return mirror @ (root * gradient), mirror @ hessian, unstable
+        return mirror @ (root * here.gradient), mirror @ hessian, unstable
 
     solver = BDF(
         lambda _, point: reversed_flow(point)[0],
         0.0,
-        state.ravel() / root,
+        np.zeros(len(root)),
         _TIMES[-1],
         jac=lambda _, point: reversed_flow(point)[1],
-        rtol=1e-5,
-        atol=1e-7 * bracket.scale(state).ravel() / root,
+        rtol=_COASTING_TOL,
+        atol=_COASTING_TOL * bracket.scale(state).ravel()[terrain.trained] / root,
     )
     for _ in range(_MOST_COASTING_STEPS):
         solver.step()
-        end = (root * solver.y).reshape(state.shape)
+        end = state + terrain.spread(root * solver.y)
         if solver.status != "running" or bracket.separation(end, state) > _MOST_COASTED:
             break
-    across = (root * reversed_flow(solver.y)[2]).reshape(state.shape)
+    across = terrain.spread(root * reversed_flow(solver.y)[2])
     across *= _PARTED / 10 / np.abs(across / bracket.scale(end)).max()
     across *= np.sign(np.vdot(across, bracket.ends[1] - bracket.ends[0]))
     return _around(end + np.stack([-across, across]), bracket)
