@@ -19,7 +19,7 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_layers, from_rows
 
 _COARSE_LINES, _FEWEST_LINES, _LEAST_SPACING = 128, 16, 4
-_MOST_AUDITED = 10_000
+_MOST_AUDITED = 5000
 _BYTES_FOR_PIXEL = 9
 _WEIGHTS_IN_SWEEP = 2**21
 
@@ -46,7 +46,7 @@ def refine(
         t_end: When to stop. With `None`, each start runs until its fate is known.
         spacing: The pixels from one start of the coarse pass to the next. The default is 1/128 of
             each axis, and at least 4 if that leaves 16 lines.
-        audit: How many random pixels to check at the end. The default is 1%, up to 10,000.
+        audit: How many random pixels to check at the end. The default is 5%, up to 5,000.
         seed: Chooses those pixels.
         axes: The name and the values of each axis. Those of a `grid` are found without it.
         options: Passed to `sweep`, such as `rule`, `rate`, `tol`, `executor` and `progress`.
@@ -54,7 +54,7 @@ def refine(
     >>> import numpy as np, jaxsing as js
     >>> values = np.linspace(-1.5, 1.5, 100)
     >>> found = js.refine(js.grid(js.guo.table_1_start(), w1=values, w2=values), js.guo.teacher())
-    >>> found.attractor.shape, bool(found.computed.mean() < 0.3)
+    >>> found.attractor.shape, bool(found.computed.mean() < 0.35)
     ((100, 100), True)
     """
     check_networks(starts, teacher, "starts")
@@ -66,7 +66,7 @@ def refine(
         steps = [max(1, n // _COARSE_LINES, min(_LEAST_SPACING, n // _FEWEST_LINES)) for n in shape]
     else:
         steps = [whole_number("spacing", spacing)] * len(shape)
-    audit = min(size // 100, _MOST_AUDITED) if audit is None else audit
+    audit = min(size // 20, _MOST_AUDITED) if audit is None else audit
     audited = min(whole_number("audit", audit, at_least=0), size)
     generator = np.random.default_rng(whole_number("seed", seed, at_least=0))
     require_memory(f"a map of {size:,} pixels", _BYTES_FOR_PIXEL * size)

@@ -42,7 +42,7 @@ def _around(pair: np.ndarray, like: Bracket) -> Bracket:
 def _advance(bracket: Bracket, labeller: Labeller) -> np.ndarray | None:
     """The pair just before it parts. A run to t = 1 at c times the rate is a run to t = c."""
     rate = tuple(part / max(labeller.rate) * _TIMES for part in labeller.rate)
-    options = labeller.options | {"rate": rate}
+    options: dict[str, Any] = {**labeller.options, "rate": rate}
     basins = sweep(from_rows(bracket.pair[:, None]), labeller.teacher, 1.0, **options)
     paths = host_rows(basins.final)
     together = (bracket.separation(*paths) < _PARTED) & (basins.t == 1).all(0)
