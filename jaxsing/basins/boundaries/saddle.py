@@ -98,8 +98,8 @@ def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int
     If one direction is unstable, those of negative curvature form two cones, and under every rule
     each cone holds one branch. So the Hessian's eigenvector serves to find them.
     """
-    batch = (array[None] for array in (weights, terrain.teacher, terrain.trained, np.True_))
-    (point,), (converged,), _ = polish(*batch)
+    found = polish(weights[None], terrain.teacher[None], terrain.trained[None], np.array([True]))
+    point, converged = found.weights[0], found.critical[0]
     loss, rounding, _, hessian, scale = terrain.expand(point)
     if not converged or (np.abs(point - weights) > _CLOSE * terrain.spread(scale)).any():
         return None
