@@ -54,6 +54,10 @@ from .singular.verify import Verification as Verification
 from .singular.verify import verify as verify
 
 __version__: str
+from .basins.boundaries.bisect import bisect as bisect
+from .basins.boundaries.boundary import Boundary as Boundary
+from .basins.boundaries.refine import refine as refine
+from .basins.boundaries.refined import RefinedMap as RefinedMap
 from .basins.scan import scan as scan
 from .basins.statistics.entropy import basin_entropy as basin_entropy
 from .basins.statistics.uncertainty import uncertainty_exponent as uncertainty_exponent

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsing.basins.axes import batch_axes
+from jaxsing.basins.boundaries.refined import RefinedMap
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.variables import (
     attractor_variables,
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset":
-    """The result of `sweep` or `flow` as a dataset, with the settings in its attributes.
+    """The result of `sweep`, `refine` or `flow` as a dataset, with the settings in its attributes.
 
     `axes` names the batch axes of a sweep and gives their values, as in `{"a": a, "b": b}`.
     Those of a `grid`, and those that `sweep` was given, are found without it.
@@ -26,9 +27,9 @@ def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset
     import xarray as xr
 
     if not isinstance(result, Basins):
-        run = checked_run(result)
-        attributes = attributes_of("flow", run.teacher, run.settings)
-        return xr.Dataset(flow_variables(run), attrs=attributes)
+        if axes is not None:
+            raise ValueError("axes is for the result of sweep")
+        return result.to_xarray() if isinstance(result, RefinedMap) else _of_flow(result)
     found = result.axes if axes is None else batch_axes(result.starts, axes)
     variables = sweep_variables(found, result.starts.units, result.teacher, result.rate)
     arrays = {name: result.arrays[name][...] for name in result_layout(1, 1)}
@@ -42,10 +43,12 @@ def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset
     )
 
 
-def checked_run(result: Any) -> Any:
-    """Refuse anything but the result of one `flow`."""
+def _of_flow(result: Any) -> "xr.Dataset":
+    import xarray as xr
+
     from jaxsing.dynamics.run import Run  # Not above, because it loads diffrax.
 
     if not isinstance(result, Run) or result.t.ndim != 1:
-        raise TypeError("result must come from sweep, or from one call of flow")
-    return result
+        raise TypeError("result must come from sweep or refine, or from one call of flow")
+    attributes = attributes_of("flow", result.teacher, result.settings)
+    return xr.Dataset(flow_variables(result), attrs=attributes)

@@ -24,7 +24,7 @@ def save(
     Args:
         path: Where to write. No suffix is added.
         result: An `MLP`, a `DeepMLP` or the result of `fit`, whose network goes to a JSON file that
-            `load` reads. Or the result of `sweep` or `flow`, which goes to a Zarr store.
+            `load` reads. Or the result of `sweep`, `refine` or `flow`, for a Zarr store.
         axes: For a sweep, as in `to_xarray`.
         inputs: For a network, the names of its input columns, which `jaxsing predict` looks for.
         targets: For a network, the names of its outputs.

@@ -47,7 +47,7 @@ def basins_figure(
     if axes is not None:
         basins = dataclasses.replace(basins, named_axes=dict(batch_axes(basins.starts, axes)))
     found = basins.axes
-    is_map = len(found) == 2 and all(_is_scale(axis) for axis in found)
+    is_map = len(found) == 2 and all(is_scale(axis) for axis in found)
     usual = [] if is_map and not scattered_axes(basins.starts) else repeating_axes(basins.starts)
     if scanned := dict.fromkeys(axis_numbers(basins, along) or usual):
         figure = scan_figure(basins, [found[axis] for axis in scanned])
@@ -55,7 +55,7 @@ def basins_figure(
         figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
         if is_map:
             handles = attractor_map(basins, found, left) + hitting_time_map(basins, found, right)
-            handles += _mark(basins, marks or {}, left, right)
+            handles += mark_students(basins, marks or {}, left, right)
             figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
         else:
             attractor_shares(basins, left)
@@ -68,7 +68,7 @@ def attractor_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     """Colour each start by its attractor or, with none, by its outcome. Returns legend entries."""
     classes = colour_classes(basins)
     labels = _sample(basins, classes.source.__getitem__)
-    _draw_map(ax, axes, classes.colours[classes.of_label[labels]])
+    draw_map(ax, axes, classes.colours[classes.of_label[labels]])
     ax.set_title("Where each start ends")
     return [
         Patch(color=colour, label=f"{label} ({share:.1%})")
@@ -85,7 +85,7 @@ def hitting_time_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     never = ~np.isfinite(times)
     times = np.ma.masked_array(times.clip(low, high), never)
     colours = plt.get_cmap("viridis").with_extremes(bad=_NEVER)
-    mesh = _draw_map(ax, axes, times, cmap=colours, norm=LogNorm(low, high))
+    mesh = draw_map(ax, axes, times, cmap=colours, norm=LogNorm(low, high))
     ax.set_title(hitting_title(basins))
     if not never.all():
         ax.figure.colorbar(mesh, ax=ax, label="hitting time")
@@ -115,7 +115,8 @@ def hitting_time_histogram(basins: Basins, ax: Axes) -> None:
     ax.set_title(hitting_title(basins))
 
 
-def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> list[Any]:
+def mark_students(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> list[Any]:
+    """Mark those that lie on the map. Returns legend entries."""
     # The corners fix the map, and the whole of its starts might not fit in memory.
     handles, corners = [], basins.starts[np.ix_([0, -1], [0, -1])]
     for (name, student), marker in zip(marks.items(), _MARKERS * 20, strict=False):
@@ -126,13 +127,14 @@ def _mark(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes) -> lis
     return handles
 
 
-def _stride(length: int) -> int:
+def map_stride(length: int) -> int:
+    """The step between the pixels that are drawn."""
     return math.ceil(length / _MOST_PIXELS)
 
 
 def _sample(basins: Basins, read: Callable[[tuple[slice, ...]], np.ndarray]) -> np.ndarray:
     """Every few starts of a map, so that there are no more than a picture can show."""
-    strides = [_stride(length) for length in basins.shape]
+    strides = [map_stride(length) for length in basins.shape]
     pixels = [math.ceil(n / stride) for n, stride in zip(basins.shape, strides, strict=True)]
     parts = []
     for block, _ in basins.blocks():
@@ -142,14 +144,16 @@ def _sample(basins: Basins, read: Callable[[tuple[slice, ...]], np.ndarray]) -> 
     return np.concatenate(parts).reshape(pixels)
 
 
-def _draw_map(ax: Axes, axes: list[Axis], sample: np.ndarray, **style: Any) -> Any:
-    across, up = (axis.values[:: _stride(len(axis.values))] for axis in axes)
+def draw_map(ax: Axes, axes: list[Axis], sample: np.ndarray, **style: Any) -> Any:
+    """Draw values on two axes."""
+    across, up = (axis.values[:: map_stride(len(axis.values))] for axis in axes)
     ax.set(xlabel=plain_text(axes[0].name), ylabel=plain_text(axes[1].name), box_aspect=1)
     return ax.pcolormesh(
         across, up, sample.swapaxes(0, 1), shading="nearest", rasterized=True, **style
     )
 
 
-def _is_scale(axis: Axis) -> bool:
+def is_scale(axis: Axis) -> bool:
+    """Whether an axis rises or falls all the way."""
     steps = np.diff(axis.values[:2] if isinstance(axis.values, range) else axis.values)
     return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))

@@ -1,20 +1,25 @@
-"""Settle a student on the critical point beside it, whether that is a minimum or a saddle."""
+"""Settle students on the critical points beside them, whether those are minima or saddles."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.surface import Surface
 from jaxsing.singular.newton import natural_scale
 
 Rows = Float[np.ndarray, "k n+1"]
+ManyRows = Float[np.ndarray, "a k n+1"]
+Trained = Bool[np.ndarray, "a p"]
 
 REACH = 0.1  # How far the student may be moved, in the units of `natural_scale`.
 _STRIDE = 0.03  # The longest step.
 _MOST_STEPS = 200
-_CLEAR = 100  # A curvature must be this many roundings to be trusted with a step.
+CLEAR = 100  # A curvature must be this many roundings to be trusted with a step.
+_MOST_AT_ONCE, _HESSIAN_ENTRIES = 256, 2**16
 
 
 class CriticalPoint(NamedTuple):
@@ -34,31 +39,92 @@ class CriticalPoint(NamedTuple):
 
 def settle(start: Rows, teacher: Rows) -> CriticalPoint | None:
     """Run Newton's method down to rounding. Give `None` if that fails within `REACH` of `start`."""
-    weights, best, least = start, None, np.inf
+    found = polish(start[None], teacher[None], np.ones((1, start.size), bool), np.array([True]))
+    if not found.critical[0]:
+        return None
+    loss, _, hessian, scale, rounding = expand_one(found.weights[0], teacher)
+    curvatures, axes = np.linalg.eigh(scale.ravel()[:, None] * hessian * scale.ravel())
+    curved = np.abs(curvatures) > CLEAR * rounding
+    inverse = np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curved)
+    doubt = scale * (axes @ np.abs(inverse) * rounding).reshape(scale.shape)
+    return CriticalPoint(found.weights[0], float(loss), float(rounding), np.sign(inverse), doubt)
+
+
+def expand_one(weights: Rows, teacher: Rows) -> list[np.ndarray]:
+    """The loss, its gradient and Hessian, the `natural_scale` and the rounding."""
+    return [part[0] for part in _expand_some(teacher[None], 1, weights[None])]
+
+
+class Points(NamedTuple):
+    """States, and the loss around each."""
+
+    weights: ManyRows
+    critical: Bool[np.ndarray, " a"]
+    loss: Float[np.ndarray, " a"]
+    spectra: Float[np.ndarray, "a p"]  # Of the trained weights' Hessian. NaN pads each.
+
+
+def polish(
+    states: ManyRows, teachers: ManyRows, trained: Trained, wanted: Bool[np.ndarray, " a"]
+) -> Points:
+    """Move the trained weights of each state that is `wanted`, if Newton's method converges."""
+    count, p = trained.shape
+    size = 1 if count == 1 else min(max(_HESSIAN_ENTRIES // p**2, 1), _MOST_AT_ONCE)
+    points = Points(states.copy(), np.empty(count, bool), np.empty(count), np.empty((count, p)))
+    for first in range(0, count, size):
+        part = slice(first, first + size)
+        # Every call has the same size, so that one compilation serves any number of states.
+        expand = functools.partial(_expand_some, teachers[part], size)
+        weights, critical = _newton(expand, states[part], trained[part], wanted[part])
+        loss, _, hessian, *_ = expand(weights)
+        found = (weights, critical, loss, _spectra(hessian, trained[part]))
+        for whole, values in zip(points, found, strict=True):
+            whole[part] = values
+    return points
+
+
+def _newton(
+    expand: Callable, start: ManyRows, trained: Trained, wanted: Bool[np.ndarray, " a"]
+) -> tuple[ManyRows, Bool[np.ndarray, " a"]]:
+    count, going = len(start), wanted.copy()
+    weights, best, least = start.copy(), start.copy(), np.full(count, np.inf)
     for _ in range(_MOST_STEPS):
-        (loss, gradient, hessian), scale, rounding = jax.device_get(_expand(weights, teacher))
-        if not (np.abs(weights - start) <= REACH * scale).all() or not np.isfinite(hessian).all():
+        loss, gradient, hessian, scale, rounding = expand(weights)
+        unit = scale.reshape(count, -1) * trained
+        slope = gradient.reshape(count, -1) * unit
+        steepest = np.abs(slope).max(1)
+        going &= (np.abs(weights - start) <= REACH * scale).all((1, 2)) & (steepest < least / 2)
+        better = going & ((steepest <= rounding) | (loss <= rounding))
+        best[better], least[better] = weights[better], steepest[better]
+        going &= (steepest > 0) & np.isfinite(hessian).all((1, 2))
+        if not going.any():
             break
-        unit = scale.ravel()
-        curvatures, axes = np.linalg.eigh(unit[:, None] * hessian * unit)
-        curved = np.abs(curvatures) > _CLEAR * rounding
-        inverse = np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curved)
-        slope = gradient.ravel() * unit
-        steepest = np.abs(slope).max()
-        if best is not None and steepest >= least / 2:
-            break
-        if steepest <= rounding or loss <= rounding:
-            doubt = scale * (axes @ np.abs(inverse) * rounding).reshape(scale.shape)
-            signs, least = np.sign(inverse), steepest
-            best = CriticalPoint(weights, float(loss), float(rounding), signs, doubt)
+        unit, slope = unit[going], slope[going]
+        curvatures, axes = np.linalg.eigh(unit[:, :, None] * hessian[going] * unit[:, None])
         # Levenberg's damping. A soft direction is misjudged until the stiff ones have relaxed.
-        damping = np.linalg.norm(slope) / (2 * _STRIDE)
-        step = axes @ (inverse / (1 + (damping * inverse) ** 2) * (slope @ axes))
-        weights = weights - scale * step.reshape(scale.shape)
-    return best
+        damping = np.linalg.norm(slope, axis=1, keepdims=True) / (2 * _STRIDE)
+        curved = np.abs(curvatures) > CLEAR * rounding[going, None]
+        inverse = curved * curvatures / (curvatures**2 + damping**2)
+        step = np.einsum("aij,aj->ai", axes, inverse * np.einsum("aij,ai->aj", axes, slope))
+        weights[going] -= (unit * step).reshape(-1, *start.shape[1:])
+    return best, np.isfinite(least)
+
+
+def _spectra(hessian: Float[np.ndarray, "a p p"], trained: Trained) -> Float[np.ndarray, "a p"]:
+    spectra = np.full(trained.shape, np.nan)
+    for free in np.unique(trained, axis=0):
+        alike = np.flatnonzero((trained == free).all(1))
+        spectra[alike, : free.sum()] = np.linalg.eigvalsh(hessian[np.ix_(alike, free, free)])
+    return spectra
+
+
+def _expand_some(teachers: ManyRows, size: int, weights: ManyRows) -> list[np.ndarray]:
+    padded = np.arange(size) % len(weights)
+    return [np.asarray(part)[: len(weights)] for part in _expand(weights[padded], teachers[padded])]
 
 
 @jax.jit
+@jax.vmap
 def _expand(weights: Array, teacher: Array) -> tuple:
     surface = Surface(teacher)
-    return surface.expand(weights), natural_scale(surface, weights), surface.rounding(weights)
+    return *surface.expand(weights), natural_scale(surface, weights), surface.rounding(weights)

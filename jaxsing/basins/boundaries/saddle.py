@@ -8,11 +8,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsing.basins.boundaries.labeller import Labeller
-from jaxsing.basins.statistics.polish import polish
 from jaxsing.landscape.surface import Surface
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
-from jaxsing.singular.critical import _CLEAR, Rows, _expand
+from jaxsing.singular.critical import CLEAR, Rows, expand_one, polish
 from jaxsing.singular.distances import singularity
 from jaxsing.singular.labels import Singularity
 
@@ -70,7 +69,7 @@ class Terrain(NamedTuple):
 
     def expand(self, weights: Rows) -> "Local":
         """The loss to second order at these weights."""
-        (loss, gradient, hessian), scale, rounding = jax.device_get(_expand(weights, self.teacher))
+        loss, gradient, hessian, scale, rounding = expand_one(weights, self.teacher)
         free = self.trained
         trained = gradient.ravel()[free], hessian[np.ix_(free, free)], scale.ravel()[free]
         return Local(float(loss), float(rounding), *trained)
@@ -103,7 +102,7 @@ def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int
     loss, rounding, _, hessian, scale = terrain.expand(point)
     if not converged or (np.abs(point - weights) > _CLOSE * terrain.spread(scale)).any():
         return None
-    curvatures = np.linalg.eigvalsh(scale[:, None] * hessian * scale) / (_CLEAR * rounding)
+    curvatures = np.linalg.eigvalsh(scale[:, None] * hessian * scale) / (CLEAR * rounding)
     if curvatures[0] >= -1:
         return None
     spectrum, axes = np.linalg.eigh(hessian)

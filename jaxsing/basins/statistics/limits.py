@@ -7,10 +7,10 @@ from jaxtyping import Int
 
 from jaxsing.basins.statistics.groups import Groups, names_of
 from jaxsing.basins.statistics.intervals import checked_confidence
-from jaxsing.basins.statistics.polish import polish
 from jaxsing.basins.statistics.shares import share_columns
 from jaxsing.network.checks import whole_number
 from jaxsing.network.order import host_rows, weight_names
+from jaxsing.singular.critical import polish
 from jaxsing.singular.labels import Outcome, Singularity
 
 if TYPE_CHECKING:

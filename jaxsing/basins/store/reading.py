@@ -85,7 +85,8 @@ def open_basins(path: str | os.PathLike, *, unfinished: bool = False) -> Basins:
     group = open_group(path)
     check_format(path, group)
     if group.attrs["kind"] != "sweep":
-        raise ValueError(f"{path} holds a flow, not a sweep; read it with xarray.open_zarr")
+        held = "a flow" if group.attrs["kind"] == "flow" else "a refined map"
+        raise ValueError(f"{path} holds {held}, not a sweep; read it with xarray.open_zarr")
     finished = _is_finished(path)
     if not (finished or unfinished):
         raise ValueError(f"{path} is unfinished; run the same sweep again to complete it")

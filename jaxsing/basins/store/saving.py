@@ -5,31 +5,31 @@ from typing import Any
 
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.blocks import block_shape, blocks_of
-from jaxsing.basins.dataset import checked_run
+from jaxsing.basins.dataset import to_xarray
 from jaxsing.basins.deferred import rows_of
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.reading import open_group
 from jaxsing.basins.store.writing import LIMITS, Writer
 from jaxsing.basins.variables import (
+    Variable,
     attractor_variables,
     attributes_of,
-    flow_variables,
     sweep_variables,
 )
 from jaxsing.network.files import check_replaceable, written_whole
 
 
 def save_store(path: Path, result: Any, *, axes: dict[str, Any] | None, overwrite: bool) -> None:
-    """The part of `save` that writes the result of `sweep` or `flow`."""
+    """The part of `save` that writes a store."""
     check_destination(path, overwrite=overwrite)
     with written_whole(path) as fresh:
         if isinstance(result, Basins):
             _write_sweep(fresh, result, axes)
         else:
-            run = checked_run(result)
-            writer = Writer(fresh, {}, attributes_of("flow", run.teacher, run.settings), [], ())
-            writer.write_frame(flow_variables(run), finished=True)
+            data = to_xarray(result, axes=axes)
+            whole = {str(n): Variable(v.dims, v.values, v.attrs) for n, v in data.variables.items()}  # type: ignore[arg-type]
+            Writer(fresh, {}, data.attrs, [], ()).write_frame(whole, finished=True)
         check_destination(path, overwrite=overwrite)
 
 

@@ -65,7 +65,9 @@ class Writer:
             self._whole | more | {"finished": Variable(("block",), np.full(count, finished), {})}
         )
         documents = {
-            name: _document(name, variable, self.block if name in self.in_blocks else ())
+            _file_name(name): _document(
+                name, variable, self.block if name in self.in_blocks else ()
+            )
             for name, variable in (self.in_blocks | whole).items()
         }
         listed = {"kind": "inline", "must_understand": False, "metadata": documents}

@@ -55,8 +55,10 @@ def test_the_error_bound_is_the_binomial_one(both):
 
 def test_the_dataset_marks_what_was_computed_and_survives_a_store(both, tmp_path):
     refined, full, _ = both
-    refined.to_xarray().to_zarr(tmp_path / "map.zarr", consolidated=False)
-    data = xr.open_zarr(tmp_path / "map.zarr", consolidated=False, chunks=None)
+    js.save(tmp_path / "map.zarr", refined)
+    with pytest.raises(ValueError, match="holds a refined map"):
+        js.load_basins(tmp_path / "map.zarr")
+    data = xr.open_zarr(tmp_path / "map.zarr", chunks=None)
     for name in ["outcome", "attractor", "attractor_outcome", "teacher_inner"]:
         xr.testing.assert_identical(data[name], js.to_xarray(full)[name])
     np.testing.assert_array_equal(data["computed"], refined.computed)
