@@ -25,8 +25,10 @@ class Attractors:
         outcome: `SOLVED`, `MINIMUM` or `CHANNEL`.
         family: Attractors of one family are copies of each other, with units swapped or flipped.
         loss: The loss at the limit.
-        inner: The inner weights at the limit. A solution's spare units are zero here.
-        sign: The signs of the output weights, which may be infinite or not unique.
+        inner: The inner weights at the limit. A solution's spare units are zero here. Any bias
+            is the last column. A ReLU unit's are scaled to length 1.
+        sign: The signs of the output weights, which may be infinite or not unique. Of several
+            outputs, the sign of a fixed mixture.
         teacher: Whose limit it is, as an index into the flattened batch of teachers. For one, 0.
     """
 
@@ -111,7 +113,8 @@ def join(runs: Sequence[Sightings]) -> Sightings:
 class Census:
     """Gives limits provisional numbers as they arrive, in any order, and final ones last."""
 
-    def __init__(self) -> None:
+    def __init__(self, flips: bool) -> None:
+        self._flips = flips  # See `Form.flips`.
         self._numbers: dict[bytes, int] = {}
         self._records: list[tuple] = []
         self._none: Limits
@@ -136,7 +139,9 @@ class Census:
         found = seen.take(by_start[first])
 
         inner, sign = found.limit[..., :-1], found.limit[..., -1]
-        shared_form = found._replace(limit=canonical_inner(inner, sign)).positions()
+        shared_form = found._replace(
+            limit=canonical_inner(inner, sign if self._flips else abs(sign))
+        ).positions()
         head, family = _clusters(shared_form)
         rough_loss = np.array([float(f"{value:.5g}") for value in found.loss])
         order = np.lexsort(
@@ -161,12 +166,14 @@ class Census:
         return attractors, final
 
 
-def unite(tables: Sequence[Attractors]) -> tuple[Attractors, list[Int[np.ndarray, " a+1"]]]:
+def unite(
+    tables: Sequence[Attractors], flips: bool
+) -> tuple[Attractors, list[Int[np.ndarray, " a+1"]]]:
     """The attractors of several sweeps with the same teacher, and the new numbers of each one's.
 
     Those end in −1, so that indexing them by `basins.attractor` keeps a −1.
     """
-    census, numbers, first = Census(), [], 0
+    census, numbers, first = Census(flips), [], 0
     for table in tables:
         rows, limit = (
             np.arange(len(table)),

@@ -22,7 +22,8 @@ from jaxsing.basins.queues import take
 from jaxsing.dynamics.problem import Lesson, Problem, make_problem
 from jaxsing.dynamics.rules import Rule
 from jaxsing.landscape.hardware import Hardware, all_hardware, host
-from jaxsing.singular.newton import outside_teacher
+from jaxsing.landscape.task import Outline, Task
+from jaxsing.singular.setting import outside_teacher
 
 _batches_on: collections.Counter[Hardware] = collections.Counter()
 _choosing = threading.Lock()
@@ -34,6 +35,7 @@ class Job(NamedTuple):
     """What all batches of a sweep share."""
 
     units: int
+    task: Task
     teacher: Float[np.ndarray, "m n+1"]  # With `many_teachers`, just the first.
     many_teachers: bool
     kind: type[Rule]
@@ -46,8 +48,8 @@ class Job(NamedTuple):
 
     def plan(self, hardware: Hardware) -> Plan:
         """Its layout on this device."""
-        m, width = self.teacher.shape
-        return make_plan(self.units, m, width - 1, self.many_teachers, hardware)
+        sizes = self.task.teacher_form.sizes(self.teacher.shape)
+        return make_plan(self.units, *sizes, Outline.of(self.task), self.many_teachers, hardware)
 
 
 class Survey(NamedTuple):
@@ -82,7 +84,7 @@ def survey(job: Job) -> Survey:
         plan = job.plan(hardware)
         # A GPU takes several milliseconds over the teacher's SVD.
         with (host() or hardware).context():
-            problem = jax.device_get(_make_problem(job.teacher, *job.settings))
+            problem = jax.device_get(_make_problem(job.task, job.teacher, *job.settings))
     if job.many_teachers and job.settings[1] is None:
         problem = problem._replace(target_loss=np.float64(np.nan))
     return Survey(problem, plan._replace(hardware=hardware._replace(device=None)))
@@ -93,7 +95,7 @@ def run_batch(job: Job, problem: Problem, batch: Batch) -> Finished:
     lessons = None
     if batch.teachers is not None:
         _, first, which = np.unique(batch.teacher_number, return_index=True, return_inverse=True)
-        outside = np.asarray(outside_teacher(batch.teachers[first]))[which]
+        outside = np.asarray(outside_teacher(job.task, batch.teachers[first]))[which]
         lessons = Lesson(*(_starts_last(array) for array in (batch.teachers, outside)))
     queue = (lessons, _starts_last(batch.weights), batch.rates)
     with _least_busy(job) as hardware:

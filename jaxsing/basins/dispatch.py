@@ -17,6 +17,7 @@ from jaxsing.basins.deferred import rows_of
 from jaxsing.basins.plan import Plan
 from jaxsing.landscape.hardware import as_finished, in_threads
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_rows
 
 # An executor does not say how many workers it has. So it gets a few batches for each one that
 # has answered, which keeps them all busy and the memory flat.
@@ -36,14 +37,14 @@ class Computed(NamedTuple):
     """A block with all of its results, flattened. `seen` stands for the attractors."""
 
     block: Block
-    starts: Float[np.ndarray, "starts k n+1"] | None  # None for one that was already stored.
+    starts: MLP | None  # None for one that was already stored.
     results: dict[str, np.ndarray]
     seen: Sightings
 
 
 class _Open(NamedTuple):
     block: Block
-    starts: np.ndarray
+    starts: MLP
     batches: int
     finished: list[Finished]
 
@@ -85,7 +86,7 @@ def compute(
             teachers = cut(inputs.teachers, shape, block, 2) if job.many_teachers else None
             size = math.ceil(block.size / math.ceil(block.size / most))
             parts = [slice(first, first + size) for first in range(0, block.size, size)]
-            opened.append(_Open(block, weights, len(parts), []))
+            opened.append(_Open(block, from_rows(weights, job.task.form), len(parts), []))
             for part in parts:
                 own = None if teachers is None else teachers[part]
                 yield Batch(

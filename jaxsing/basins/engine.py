@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxsing.basins.plan import Plan
 from jaxsing.dynamics import tableau
+from jaxsing.dynamics.dying import bury
 from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Lesson, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
@@ -96,8 +97,9 @@ def _attempt(
     # Single precision is ample for a step size, and its exp and log vectorise.
     factor = jnp.exp(jnp.log(mean_square.astype(jnp.float32)) * (-0.5 / tableau.ORDER))
     factor = jnp.fmin(jnp.fmax(_SAFETY * factor.astype(float), _LEAST_FACTOR), _MOST_FACTOR)
+    arrival = bury(rule.surface.form, weights, step.weights, absolute_tol)
     state = state._replace(
-        weights=jnp.where(accept[None, None], step.weights, weights),
+        weights=jnp.where(accept[None, None], arrival, weights),
         t=jnp.where(accept, jnp.where(last, state.until, state.t + length), state.t),
         step=jnp.where(done | (accept & last), state.step, length * factor),
         steps=jnp.where(done, state.steps, state.steps + 1),

@@ -8,9 +8,11 @@ from jaxtyping import Float, Int
 
 from jaxsing.basins.programs import Programs
 from jaxsing.basins.queues import fill
-from jaxsing.basins.result import PER_START
+from jaxsing.basins.result import PER_START, named_layers
 from jaxsing.dynamics.problem import LATEST_TIME, Lesson, Problem, State, overrule
-from jaxsing.landscape.surface import Mask, PerLane
+from jaxsing.landscape.base import Mask, PerLane
+from jaxsing.landscape.task import Task
+from jaxsing.network.order import from_rows
 from jaxsing.singular.diagnosis import Diagnosis
 from jaxsing.singular.labels import Outcome
 
@@ -77,7 +79,9 @@ def find_fates(
             break
         runs = runs._replace(state=runs.state._replace(until=until))
         runs = queues.update(unknown, count, next_leg, capacity, lessons, runs)
-    results, limit, limit_loss = jax.device_get(queues.compute(_report, runs, to_fate))
+    results, limit, limit_loss = jax.device_get(
+        queues.compute(_report, runs, to_fate, problem.task)
+    )
     results = {name: values[:size] for name, values in results.items()}
     return Fates(results, limit[..., :size], limit_loss[:size])
 
@@ -97,7 +101,7 @@ def _next_look(runs: _Runs, max_steps: Any, to_fate: Any) -> tuple[Mask, PerLane
     return unknown, state.until * (1 + (_BETWEEN_LOOKS - 1) * unknown)
 
 
-def _report(runs: _Runs, to_fate: Any) -> tuple[dict[str, Any], Any, Any]:
+def _report(runs: _Runs, to_fate: Any, task: Task) -> tuple[dict[str, Any], Any, Any]:
     """Just what the host needs, laid out as it needs it."""
     state, verdict, hitting_time, _ = runs
     at_rest_for_ever = (state.t >= LATEST_TIME) & _is_resting(verdict.outcome)
@@ -105,6 +109,5 @@ def _report(runs: _Runs, to_fate: Any) -> tuple[dict[str, Any], Any, Any]:
     outcome = overrule(verdict, state, undecided | (~to_fate & (state.t < state.until)))
     found = state._asdict() | verdict._asdict() | {"hitting_time": hitting_time, "outcome": outcome}
     results = {name: found[name].astype(PER_START[name]) for name in PER_START.keys() & found}
-    final = state.weights.transpose(2, 0, 1)
-    results |= {"final_inner": final[..., :-1], "final_outer": final[..., -1]}
+    results |= named_layers("final", from_rows(state.weights.transpose(2, 0, 1), task.form))
     return results, verdict.limit, verdict.limit_loss

@@ -10,7 +10,9 @@ import numpy as np
 from jaxsing.basins.attractors import Attractors, Census
 from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.dispatch import Computed
+from jaxsing.basins.variables import attractor_variables
 from jaxsing.landscape.hardware import in_threads
+from jaxsing.network.mlp import MLP
 
 if TYPE_CHECKING:
     from jaxsing.basins.store.journal import Journal
@@ -20,7 +22,9 @@ Compute = Callable[[Iterator[Block]], Generator[Computed, None, None]]
 
 def gather(
     compute: Compute,
-    shape: Shape,
+    census: Census,
+    describe: Callable[[Attractors], Attractors],
+    starts: MLP,
     block: Shape,
     kept: dict[str, tuple[Any, Shape]],
     journal: "Journal | None",
@@ -28,7 +32,7 @@ def gather(
     progress: Callable[[int], Any],
 ) -> tuple[dict[str, np.ndarray], Attractors]:
     """Compute the blocks that `journal` lacks. Give the `kept` results, and the attractors."""
-    count, census = math.prod(shape), Census()
+    shape, count = starts.batch_shape, math.prod(starts.batch_shape)
     results = {name: np.empty((count, *own), dtype) for name, (dtype, own) in kept.items()}
 
     def take(computed: Computed) -> None:
@@ -55,9 +59,12 @@ def gather(
         for computed in fresh:
             take(computed)
 
-    attractors, final = census.close()
+    found, final = census.close()
+    attractors = describe(found)
     if journal is not None:
-        journal.finish(attractors, lambda seen: final[census.add(seen)])
+        journal.finish(
+            attractor_variables(attractors, starts), lambda seen: final[census.add(seen)]
+        )
     if kept:
         for part in blocks_of((count,)):
             results["attractor"][part.region] = final[results["attractor"][part.region]]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ import jax
 
 from jaxsing.landscape.hardware import CPU_LANES, Hardware
 from jaxsing.landscape.pieces import TooWideError
+from jaxsing.landscape.task import Outline
 from jaxsing.landscape.threads import by_thread, take_turns
 
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class Plan(NamedTuple):
     units: int
     teacher_units: int
     inputs: int
+    outline: Outline
     many_teachers: bool  # Each start has its own.
     hardware: Hardware
     lanes: int  # Students that step together.
@@ -49,12 +52,12 @@ class Plan(NamedTuple):
     @property
     def weights(self) -> int:
         """The number of a student's weights."""
-        return self.units * (self.inputs + 1)
+        return math.prod(self.outline.form.shape(self.units, self.inputs))
 
     @property
     def workspace(self) -> int:
         """The bytes that one call needs, roughly."""
-        per_lane = _bytes_for_lane(self.units, self.teacher_units, self.inputs)
+        per_lane = _bytes_for_lane(self.weights, self.units + self.teacher_units)
         return self.lanes * per_lane + self.capacity * 64 * (3 * self.weights + 20)
 
     @property
@@ -100,21 +103,29 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    units: int, teacher_units: int, inputs: int, many_teachers: bool, hardware: Hardware
+    units: int,
+    teacher_units: int,
+    inputs: int,
+    outline: Outline,
+    many_teachers: bool,
+    hardware: Hardware,
 ) -> Plan:
     """Choose the sizes for networks of this shape, on this device."""
-    shape, weights = (units, teacher_units, inputs, many_teachers, hardware), units * (inputs + 1)
-    small = weights <= _SMALL_NETWORK
+    shape = (units, teacher_units, inputs, outline, many_teachers, hardware)
+    weights, plain = math.prod(outline.form.shape(units, inputs)), outline == Outline()
+    small = weights <= _SMALL_NETWORK and outline.is_quick
     refill = 4 if small else 1
     if hardware.on_cpu:
         lanes = CPU_LANES if weights <= _MOST_WEIGHTS_IN_LANES else 1
-        return Plan(*shape, lanes, lanes * (64 if small else 16), refill, False)
+        return Plan(
+            *shape, lanes, lanes * (64 if small else 16 if outline.is_quick else 4), refill, False
+        )
 
     cores, memory = _size_of(hardware.device)
     room = min(_GPU_WORKSPACE, int(_SHARE_OF_MEMORY * memory))
-    most = min(_GPU_LANES, room // _bytes_for_lane(units, teacher_units, inputs))
+    most = min(_GPU_LANES, room // _bytes_for_lane(weights, units + teacher_units))
     few_pairs = units * (units + teacher_units) <= _MOST_PAIRS_IN_THREAD
-    if weights <= _MOST_WEIGHTS_IN_THREAD and few_pairs and most >= _FEWEST_THREADS:
+    if plain and weights <= _MOST_WEIGHTS_IN_THREAD and few_pairs and most >= _FEWEST_THREADS:
         lanes = _power_of_two(min(most, _LANES_FOR_CORE * cores))
         return Plan(*shape, lanes, 2 * lanes, _STEPS_IN_THREAD, True)
     lanes = _power_of_two(min(most, max(_GPU_MATRIX_ENTRIES // weights**2, _GPU_LANES_IF_WIDE)))
@@ -131,9 +142,8 @@ def _size_of(device: Any) -> tuple[int, int]:
     return getattr(device, "core_count", _GPU_LANES // _LANES_FOR_CORE), memory
 
 
-def _bytes_for_lane(units: int, teacher_units: int, inputs: int) -> int:
-    weights = units * (inputs + 1)
-    return 8 * (6 * weights**2 + 8 * units * (units + teacher_units) * inputs + 60 * weights)
+def _bytes_for_lane(weights: int, all_units: int) -> int:
+    return 8 * weights * (6 * weights + 8 * all_units + 60)
 
 
 def _power_of_two(most: int) -> int:

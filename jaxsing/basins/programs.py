@@ -153,12 +153,22 @@ def _examples(plan: Plan) -> tuple[Problem, State, Diagnosis]:
     def like(*shape: int, dtype: type = float) -> Any:
         return jax.ShapeDtypeStruct(shape, np.dtype(dtype))
 
-    n, number, lane, code = plan.inputs, like(), like(1), like(1, dtype=int)
-    weights, bracket = like(plan.units, n + 1, 1), Bracket(like(3, 1), like(3, 1))
+    task, number, lane, code = (
+        plan.outline.example(plan.inputs),
+        like(),
+        like(1),
+        like(1, dtype=int),
+    )
+    teacher = like(*task.teacher_form.shape(plan.teacher_units, plan.inputs))
+    weights, bracket = (
+        like(*task.form.shape(plan.units, plan.inputs), 1),
+        Bracket(like(3, 1), like(3, 1)),
+    )
+    inner = plan.inputs + task.form.inner_bias
     return (
-        Problem(like(plan.teacher_units, n + 1), like(n, n), number, number, number),
+        Problem(teacher, like(inner, inner), number, number, number, task),
         State(weights, weights, like(2, 1), lane, lane, lane, lane, lane, bracket),
-        Diagnosis(code, code, like(1, dtype=bool), lane, weights, lane),
+        Diagnosis(code, code, like(1, dtype=bool), lane, like(plan.units, inner + 1, 1), lane),
     )
 
 

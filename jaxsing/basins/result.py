@@ -14,8 +14,10 @@ from jaxsing.basins.axes import Axis, batch_axes
 from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.statistics import hitting, limits, shares
 from jaxsing.basins.statistics.groups import Along
+from jaxsing.landscape.task import Task, checked_task
+from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_layers
+from jaxsing.network.order import LAYERS, from_layers, layers_of
 from jaxsing.singular.labels import Outcome
 
 if TYPE_CHECKING:
@@ -33,10 +35,16 @@ PER_START: dict[str, Any] = {
 }
 
 
-def result_layout(units: int, inputs: int) -> dict[str, tuple[Any, Shape]]:
+def result_layout(starts: MLP) -> dict[str, tuple[Any, Shape]]:
     """The type and the shape of each result of one start."""
-    layers = {"final_inner": (np.float64, (units, inputs)), "final_outer": (np.float64, (units,))}
-    return {name: (dtype, ()) for name, dtype in PER_START.items()} | layers
+    layers = Form.of(starts).layers(starts.units, starts.inputs)
+    final = {f"final_{name}": (np.float64, shape) for name, shape in layers.items()}
+    return {name: (dtype, ()) for name, dtype in PER_START.items()} | final
+
+
+def named_layers(prefix: str, network: MLP) -> dict[str, Any]:
+    """A network's arrays, by their names in a store."""
+    return {f"{prefix}_{name}": array for name, array in layers_of(network).items()}
 
 
 def _read(name: str) -> Any:
@@ -60,7 +68,8 @@ class Basins:
         steps: The steps that each start took, rejected ones included.
         attractors: The distinct limits, and which are symmetric copies of each other.
         starts: The networks at t = 0.
-        teacher: The network that they learned, or a batch that broadcasts against them.
+        teacher: The network that they learned, a batch that broadcasts against them, or `(x, y)`.
+        covariance: Of the inputs, if one was given.
         rate: The rates `(inner, outer)`, which broadcast against the starts.
         settings: The other settings of `sweep`, with the defaults filled in.
         arrays: The results by their names in a store. Slicing one reads only that part.
@@ -71,10 +80,11 @@ class Basins:
     arrays: Mapping[str, Any]
     attractors: Attractors
     starts: MLP
-    teacher: MLP
+    teacher: Any
     settings: dict[str, Any]
     named_axes: dict[str, Any] | None = None
     finished: bool = True
+    covariance: np.ndarray | None = None
 
     t, loss, hitting_time, steps = map(_read, ["t", "loss", "hitting_time", "steps"])
     outcome, singularity, attractor = map(_read, ["outcome", "singularity", "attractor"])
@@ -82,9 +92,15 @@ class Basins:
     @functools.cached_property
     def final(self) -> MLP:
         """The networks at the end."""
-        return from_layers(
-            "erf", inner=self.arrays["final_inner"][...], outer=self.arrays["final_outer"][...]
-        )
+        names = [name for name in LAYERS if f"final_{name}" in self.arrays]
+        layers = {name: self.arrays[f"final_{name}"][...] for name in names}
+        return from_layers(self.starts.activation, **layers)
+
+    @functools.cached_property
+    def task(self) -> tuple[Task, MLP]:
+        """What was learned, and the teacher or a data set's stand-in for one."""
+        decay = self.settings.get("weight_decay")
+        return checked_task(self.starts, self.teacher, self.covariance, decay, many_teachers=True)
 
     @functools.cached_property
     def rate(self) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +125,8 @@ class Basins:
     @property
     def teacher_shape(self) -> Shape:
         """The batch axes of the teachers, which are `()` if there is one."""
-        return self.teacher.batch_shape if math.prod(self.teacher.batch_shape) > 1 else ()
+        shape = getattr(self.teacher, "batch_shape", ())
+        return shape if math.prod(shape) > 1 else ()
 
     def blocks(self, *names: str) -> Iterator[tuple[Block, list[np.ndarray]]]:
         """These `arrays`, one block after another, so that any size of sweep fits in memory."""

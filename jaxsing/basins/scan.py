@@ -9,14 +9,15 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.sweep import sweep
 from jaxsing.basins.teachers import vary_teacher
 from jaxsing.basins.values import checked_values
-from jaxsing.landscape.exact import check_networks
+from jaxsing.landscape.task import checked_task
+from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, host_rows
 
 
 def scan(
     students: MLP,
-    teacher: MLP,
+    teacher: Any,
     t_end: Any = None,
     *,
     angle: Any = None,
@@ -47,7 +48,7 @@ def scan(
     >>> basins.share_table(along="rate").query("count > 0")[["rate", "outcome"]].values.tolist()
     [[1.0, 'PLATEAU'], [1000.0, 'SOLVED']]
     """
-    check_networks(students, teacher, "students")
+    checked_task(students, teacher, None, None, name="students")
     if isinstance(rate, tuple) and len(rate) != 2:
         raise ValueError(f"rate as a tuple must be (inner, outer), got {len(rate)} entries")
     layers = isinstance(rate, tuple)
@@ -67,8 +68,9 @@ def scan(
 
     if shapes:
         teacher = vary_teacher(teacher, **shapes, pair=pair)
-    if teacher.batch_shape:
-        teacher = from_rows(host_rows(teacher).reshape(*spread(*shapes), teacher.units, -1))
+    if shapes and teacher.batch_shape:
+        rows = host_rows(teacher)
+        teacher = from_rows(rows.reshape(*spread(*shapes), *rows.shape[-2:]), Form.of(teacher))
     parts = tuple(np.reshape(given[name], spread(name) if name in varied else ()) for name in rates)
     return sweep(
         students, teacher, t_end, rate=parts if layers else parts[0], axes=named, **options

@@ -7,11 +7,12 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsing.basins.values import checked_values
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.task import check_type
 from jaxsing.network.checks import bounded
+from jaxsing.network.form import Form
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import host_rows
+from jaxsing.network.order import host_rows, own_copy
 from jaxsing.singular.pairs import choose_pair
 
 _PARALLEL = 1e-12  # The sine below which two units span no plane.
@@ -33,14 +34,14 @@ def vary_teacher(
     >>> js.vary_teacher(js.guo.teacher(), angle=[0.5, 1.0, 1.5], norm=[1, 2]).batch_shape
     (3, 2)
     """
-    check_network("teacher", teacher, single=True)
+    check_type("teacher", teacher, single=True)
     if angle is None and norm is None:
         raise ValueError("vary_teacher needs an angle or a norm, as in angle=[0.5, 1.0]")
     if teacher.units == 1 and angle is not None:
         raise ValueError("teacher must have at least 2 units to have an angle, got 1")
     numbers = (1,) if teacher.units == 1 else choose_pair(teacher, pair, "overlap")[0]
     rows, units = host_rows(teacher), [number - 1 for number in numbers]
-    inner = bounded("teacher.inner", rows[units, :-1])
+    inner = bounded("teacher.inner", rows[units, : teacher.inputs])
     lengths = np.linalg.norm(inner, axis=1, keepdims=True)
     if not lengths.all():
         raise ValueError(f"teacher's unit {numbers[lengths.argmin()]} is zero: it has no direction")
@@ -54,8 +55,8 @@ def vary_teacher(
         directions = np.expand_dims(directions, -3) if norms.ndim else directions
         lengths = norms[..., None, None]
     rows = np.tile(rows, (*shape, 1, 1))
-    rows[..., units, :-1] = directions * lengths
-    return MLP(rows[..., :-1], rows[..., -1])
+    rows[..., units, : teacher.inputs] = directions * lengths
+    return own_copy(rows, Form.of(teacher))
 
 
 def _at_angles(

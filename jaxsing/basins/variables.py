@@ -8,12 +8,21 @@ import numpy as np
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Shape
-from jaxsing.basins.result import result_layout
+from jaxsing.basins.result import PER_START, named_layers, result_layout
+from jaxsing.landscape.task import Task
+from jaxsing.network.activations import name_of
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import LAYERS
 from jaxsing.singular.labels import Outcome, Singularity
 
 RATES = ("inner_rate", "outer_rate")
-_WEIGHT_DIMS = {"inner": ("unit", "input"), "outer": ("unit",), "sign": ("unit",)}
+_WEIGHT_DIMS = {
+    "inner": ("unit", "input"),
+    "outer": ("unit", "output"),
+    "inner_bias": ("unit",),
+    "outer_bias": ("output",),
+    "sign": ("unit",),
+}
 _LABELS: dict[str, type[IntEnum]] = {"outcome": Outcome, "singularity": Singularity}
 
 
@@ -26,13 +35,13 @@ class Variable(NamedTuple):
 
 
 def sweep_variables(
-    axes: list[Axis], units: int, teacher: MLP, rates: tuple[np.ndarray, np.ndarray]
+    axes: list[Axis], starts: MLP, task: Task, teacher: MLP, rates: tuple[np.ndarray, np.ndarray]
 ) -> dict[str, Variable]:
     """What is known of a sweep before it runs. Starts and results are zeros, in no memory."""
     dims, shape = tuple(axis.name for axis in axes), tuple(len(axis.values) for axis in axes)
     _check_names(dims)
-    layout = result_layout(units, teacher.inputs)
-    layout |= {f"start_{layer}": layout[f"final_{layer}"] for layer in ("inner", "outer")}
+    layout = result_layout(starts)
+    layout |= {name.replace("final", "start"): layout[name] for name in layout if "final" in name}
     variables = {
         name: _variable(name, dims, np.broadcast_to(dtype(0), shape + own))
         for name, (dtype, own) in layout.items()
@@ -40,54 +49,64 @@ def sweep_variables(
     for name, rate in zip(RATES, rates, strict=True):
         varies = Variable(dims, np.broadcast_to(rate, shape), {})
         variables[name] = varies if rate.ndim else Variable((), rate, {})
-    return variables | _teacher_variables(teacher, dims)
+    return variables | _task_variables(task, teacher, dims)
 
 
-def attractor_variables(attractors: Attractors) -> dict[str, Variable]:
+def attractor_variables(attractors: Attractors, starts: MLP) -> dict[str, Variable]:
     """The table of the limits."""
-    return {
+    table = {
         f"attractor_{name}": _variable(name, ("attractor_number",), column)
         for name, column in vars(attractors).items()
     }
+    if attractors.inner.shape[-1] > starts.inputs:
+        dims = ("attractor_number", "unit", "input_or_bias")
+        table["attractor_inner"] = table["attractor_inner"]._replace(dims=dims)
+    return table
 
 
 def flow_variables(run: Any) -> dict[str, Variable]:
     """All of one `Run`."""
-    along = {"t": run.t, "loss": run.loss, **_layers("student", run.students)}
+    along = {"t": run.t, "loss": run.loss, **named_layers("student", run.students)}
     at_end = {
         "outcome": np.int8(run.outcome),
         "singularity": np.int8(run.singularity),
         "hitting_time": run.hitting_time,
         "t_final": run.t_final,
-        **_layers("final", run.final),
+        **named_layers("final", run.final),
     }
     return {
         **{name: _variable(name, ("t",), values) for name, values in along.items()},
         **{name: _variable(name, (), values) for name, values in at_end.items()},
-        **_teacher_variables(run.teacher, ()),
+        **_task_variables(run.task, run.teacher, ()),
     }
 
 
-def attributes_of(kind: str, teacher: MLP, settings: dict[str, Any]) -> dict[str, Any]:
+def attributes_of(kind: str, task: Task, settings: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a sweep or a flow."""
-    return {"kind": kind, "activation": teacher.activation, **settings}
+    own, teachers = (name_of(form.activation) for form in (task.form, task.teacher_form))
+    other = {} if own == teachers else {"teacher_activation": teachers}
+    return {"kind": kind, "activation": own, **other, **settings}
 
 
-def _teacher_variables(teacher: MLP, dims: tuple[str, ...]) -> dict[str, Variable]:
+def _task_variables(task: Task, teacher: MLP, dims: tuple[str, ...]) -> dict[str, Variable]:
+    if task.data is not None:
+        x, y = map(np.asarray, task.data)
+        return {
+            "data_x": Variable(("sample", "input"), x, {}),
+            "data_y": Variable(("sample", "output")[: y.ndim], y, {}),
+        }
     batch: Shape = teacher.batch_shape
     own = [dim for dim, length in zip(dims[::-1], batch[::-1], strict=False) if length > 1][::-1]
     repeated = tuple(axis for axis, length in enumerate(batch) if length == 1)
-    inner, outer = (
-        np.squeeze(np.asarray(leaf), repeated) for leaf in (teacher.inner, teacher.outer)
-    )
-    return {
-        "teacher_inner": Variable((*own, "teacher_unit", "input"), inner, {}),
-        "teacher_outer": Variable((*own, "teacher_unit"), outer, {}),
+    variables = {
+        name: _variable(name, tuple(own), np.squeeze(np.asarray(array), repeated))
+        for name, array in named_layers("teacher", teacher).items()
     }
-
-
-def _layers(name: str, network: MLP) -> dict[str, Any]:
-    return {f"{name}_inner": network.inner, f"{name}_outer": network.outer}
+    if task.covariance is not None:
+        variables["covariance"] = Variable(
+            ("input", "other_input"), np.asarray(task.covariance), {}
+        )
+    return variables
 
 
 def _variable(name: str, dims: tuple[str, ...], values: Any) -> Variable:
@@ -95,13 +114,17 @@ def _variable(name: str, dims: tuple[str, ...], values: Any) -> Variable:
     if labels := _LABELS.get(name):  # In the form of the CF conventions.
         codes, names = [int(label) for label in labels], [label.name for label in labels]
         legend = {"flag_values": codes, "flag_meanings": " ".join(names)}
-    return Variable(dims + _WEIGHT_DIMS.get(name.split("_")[-1], ()), np.asarray(values), legend)
+    owner, _, layer = name.partition("_")
+    own = _WEIGHT_DIMS.get(layer if layer else name, ())[: np.ndim(values) - len(dims)]
+    own = tuple("teacher_unit" if (owner, dim) == ("teacher", "unit") else dim for dim in own)
+    return Variable(dims + own, np.asarray(values), legend)
 
 
 def _check_names(dims: tuple[str, ...]) -> None:
-    taken = {*result_layout(1, 1), *RATES, "unit", "input", "block", "finished", "limits"}
+    taken = {*PER_START, *RATES, "unit", "input", "block", "finished", "limits", "teacher_unit"}
     taken |= {f"attractor_{name}" for name in [*Attractors.__annotations__, "number"]}
-    taken |= {"start_inner", "start_outer", "teacher_inner", "teacher_outer", "teacher_unit"}
+    taken |= {f"{owner}_{layer}" for owner in ("start", "final", "teacher") for layer in LAYERS}
+    taken |= {"output", "other_input", "input_or_bias", "covariance", "sample", "data_x", "data_y"}
     for name in dims:
         if name in taken:
             raise ValueError(f"axes cannot be named {name!r}, because a result has that name")

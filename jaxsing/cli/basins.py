@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
-import numpy as np
+import equinox as eqx
+import jax
 from rich.console import Console
 
 import jaxsing as js
@@ -56,7 +57,7 @@ def show(store: Path, output: str | None, overwrite: bool) -> None:
 
 def _draw(basins: js.Basins, picture: Path, *written: Path) -> None:
     marks = {"Table 1's start": js.guo.table_1_start(), "Table 2's start": js.guo.table_2_start()}
-    papers = np.array_equal(js.flatten(basins.teacher), js.flatten(js.guo.teacher()))
+    papers = eqx.tree_equal(*jax.device_get((basins.teacher, js.guo.teacher())))
     finish(basins.plot(marks=marks if papers else {}), picture, *written)
 
 

@@ -43,7 +43,8 @@ def print_summary(basins: js.Basins) -> None:
     if not basins.finished:
         return
     if len(basins.attractors) and not basins.teacher_shape:
-        _print_families(basins)
+        with contextlib.suppress(ValueError):  # It needs the activation, which may be a user's.
+            _print_families(basins)
     table = _table("Arrived", "By the time", "95% interval")
     for row in basins.hitting_quantiles().to_dict("records"):
         interval = f"{row['low']:.4g} to {row['high']:.4g}"

@@ -1,8 +1,9 @@
 """What a student is to learn: a teacher on Gaussian inputs or a data set, with any weight decay."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -18,6 +19,7 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 
 LARGEST_WEIGHT = 1e50  # Of a teacher, or in a data set. Far larger ones overflow when squared.
+_FEW_SAMPLES = 64
 
 
 class Task(eqx.Module):
@@ -80,6 +82,49 @@ class Task(eqx.Module):
             raise ValueError(f"{what} does not support {' or '.join(extras)}")
 
 
+PLAIN_TASK = Task()
+
+
+class Outline(NamedTuple):
+    """A task without its values, which is all that compiled code is fixed to."""
+
+    form: Form = PLAIN
+    teacher_form: Form = PLAIN
+    covariance: bool = False
+    weight_decay: bool = False
+    samples: int = 0
+
+    @classmethod
+    def of(cls, task: Task) -> "Outline":
+        """The outline of this task."""
+        given = (task.covariance is not None, task.weight_decay is not None)
+        return cls(task.form, task.teacher_form, *given, len(task.data.x) if task.data else 0)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a step takes about as long as for plain erf units, and not 100 times longer."""
+        if self.samples:
+            return self.samples <= _FEW_SAMPLES
+        both = (self.form, self.teacher_form)
+        closed = all(f.activation == "erf" for f in both) or all(f.rescales for f in both)
+        return closed and not any(form.inner_bias for form in both)
+
+    def example(self, inputs: int) -> Task:
+        """A task with shapes in place of values."""
+
+        def like(*shape: int) -> Any:
+            return jax.ShapeDtypeStruct(shape, np.float64)
+
+        data = Data(like(self.samples, inputs), like(self.samples, *self.form.output_shape))
+        return Task(
+            self.form,
+            self.teacher_form,
+            like(inputs, inputs) if self.covariance else None,
+            like() if self.weight_decay else None,
+            data if self.samples else None,
+        )
+
+
 def checked_task(
     student: MLP,
     teacher: Any,
@@ -113,17 +158,18 @@ def checked_task(
     ), teacher
 
 
-def check_type(name: str, network: Any) -> None:
-    """Refuse what is not an `MLP`."""
+def check_type(name: str, network: Any, *, single: bool = False) -> None:
+    """Refuse what is not an `MLP`, or a batch where a `single` one is needed."""
     require_x64()
     if not isinstance(network, MLP):
         raise TypeError(f"{name} must be a jaxsing.MLP, got {type(network).__name__}")
+    if single and network.batch_shape:
+        raise ValueError(f"{name} must be one network, got a batch of shape {network.batch_shape}")
 
 
 def check_teacher(student: MLP, teacher: MLP, name: str, *, many: bool = False) -> None:
     """Refuse a teacher that does not fit the student."""
-    if teacher.batch_shape and not many:
-        raise ValueError(f"teacher must be one network, got a batch of shape {teacher.batch_shape}")
+    check_type("teacher", teacher, single=not many)
     if student.inputs != teacher.inputs:
         raise ValueError(
             f"{name} and teacher must have the same number of inputs, "

@@ -9,7 +9,9 @@ from matplotlib.colors import to_rgb
 from jaxsing.basins.result import Basins
 from jaxsing.basins.statistics.design import teacher_axes
 from jaxsing.basins.statistics.groups import Groups, Labels
+from jaxsing.network.order import host_rows
 from jaxsing.singular.labels import Outcome
+from jaxsing.singular.setting import teacher_in_view
 
 # Solutions are cool, limits with loss left over are warm, and starts with no limit are grey.
 _SHADES = {
@@ -40,7 +42,7 @@ def colour_classes(basins: Basins) -> Classes:
     Teachers have no attractors in common, so a batch of them gets a class for each outcome.
     """
     groups = Groups(
-        basins, "outcome" if teacher_axes(basins.teacher, basins.shape) else "attractor"
+        basins, "outcome" if teacher_axes(basins.teacher_shape, basins.shape) else "attractor"
     )
     source = groups.labels
     sizes, of_label = np.zeros((2, source.count), int)
@@ -81,11 +83,24 @@ def _detail(basins: Basins, number: int) -> str:
         return f", loss {attractors.loss[number]:.4g}"
     if basins.starts.units > 4:
         return ""
-    teacher = np.asarray(basins.teacher.inner).reshape(-1, basins.teacher.inputs)
+    task, teacher = basins.task[0], host_rows(basins.task[1])
+    teacher = np.asarray(teacher_in_view(task, teacher.reshape(teacher.shape[-2:])))[:, :-1]
+    spread = task.spread()
+    teacher = teacher if spread is None else teacher / np.asarray(spread)
     names = {
-        tuple(sign * unit): f"{prefix}t{index}"
-        for index, unit in enumerate(teacher, 1)
+        f"{prefix}t{index}": sign * unit
         for sign, prefix in [(1, ""), (-1, "−")]
+        for index, unit in enumerate(teacher, 1)
     }
-    units = (names.get(tuple(unit), "spare") for unit in attractors.inner[number])
+    units = (
+        next(
+            (
+                name
+                for name, own in names.items()
+                if unit.any() and np.abs(unit - own).max() < 1e-9 * np.abs(own).max()
+            ),
+            "spare",
+        )
+        for unit in attractors.inner[number]
+    )
     return f", J = ({', '.join(units)})"

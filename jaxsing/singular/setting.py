@@ -57,14 +57,19 @@ def make_setting(
     task: Task, teacher: Weights, outside: Array, trained: Array, ties: Ties
 ) -> Setting:
     """`teacher` and `outside` have the lane axes of the rest."""
-    setting = Setting(stored(task.surface(teacher)), trained, ties, outside, teacher, task)
-    own, inputs = task.teacher_form, len(outside) - task.form.inner_bias
-    units = own.units(teacher)
+    surface = stored(task.surface(teacher))
+    return Setting(surface, trained, ties, outside, teacher_in_view(task, teacher), task)
+
+
+def teacher_in_view(task: Task, teacher: Any) -> Weights:
+    """The teacher's units, with a column for the bias if the student has one."""
+    own, spread = task.teacher_form, task.spread()
+    units, inputs = own.units(teacher), own.sizes(teacher.shape)[1]
     if own.inner_bias != task.form.inner_bias:
         bias = jnp.zeros_like(units[:, : int(task.form.inner_bias)])
         units = jnp.concatenate([units[:, :inputs], bias, own.outer(teacher)], axis=1)
     like = task.form._replace(activation=own.activation, outer_bias=False)
-    return setting._replace(teacher=view(like, units, setting.spread))
+    return view(like, units, None if spread is None else shared(spread, teacher.ndim - 2))
 
 
 def view(form: Form, weights: Weights, spread: Spread) -> Weights:

@@ -28,10 +28,10 @@ def scattered_axes(starts: MLP) -> list[int]:
     ]
 
 
-def teacher_axes(teacher: MLP, shape: Shape) -> list[int]:
+def teacher_axes(teachers: Shape, shape: Shape) -> list[int]:
     """The axes of a sweep of this shape along which its teacher changes."""
-    first = len(shape) - len(teacher.batch_shape)
-    return [first + axis for axis, length in enumerate(teacher.batch_shape) if length > 1]
+    first = len(shape) - len(teachers)
+    return [first + axis for axis, length in enumerate(teachers) if length > 1]
 
 
 def _steps(starts: MLP, axis: int) -> Iterator[Float[np.ndarray, "steps p"]]:

@@ -80,7 +80,7 @@ class Groups:
 
     def __init__(self, basins: "Basins", by: str | None, along: Along = None) -> None:
         self.basins, self.labels = basins, Labels(basins, by)
-        own = teacher_axes(basins.teacher, basins.shape) if self.labels.by_limit else []
+        own = teacher_axes(basins.teacher_shape, basins.shape) if self.labels.by_limit else []
         self.axes = list(dict.fromkeys(axis_numbers(basins, along) + own))
         self.shape = tuple(basins.shape[axis] for axis in self.axes)
         self.starts = basins.size // math.prod(self.shape)

@@ -7,10 +7,11 @@ from jaxtyping import Int
 
 from jaxsing.basins.statistics.groups import Groups, names_of
 from jaxsing.basins.statistics.intervals import checked_confidence
-from jaxsing.basins.statistics.polish import polish
 from jaxsing.basins.statistics.shares import share_columns
 from jaxsing.network.checks import whole_number
-from jaxsing.network.order import host_rows, weight_names
+from jaxsing.network.form import Form
+from jaxsing.network.order import LAYERS, from_layers, host_rows, places, weight_names
+from jaxsing.singular.critical import polish
 from jaxsing.singular.labels import Outcome, Singularity
 
 if TYPE_CHECKING:
@@ -33,16 +34,20 @@ def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: 
     if most is not None:
         rows = rows[np.argsort(-groups.counts[rows], kind="stable")[:most]]
     runs = _furthest_runs(groups)[rows]
-    number, singularity, inner, outer, *rates = _gather(basins, runs)
+    found, (task, teacher) = _gather(basins, runs), basins.task
+    number, singularity = found["attractor"], found["singularity"]
 
-    states = np.concatenate([inner, outer[..., None]], axis=-1)
-    teachers = host_rows(basins.teacher)
+    layers = {name: found.get(f"final_{name}") for name in LAYERS}
+    states, teachers = host_rows(from_layers(task.form.activation, **layers)), host_rows(teacher)
     teachers = teachers.reshape(-1, *teachers.shape[-2:])[attractors.teacher[number]]
-    names, width = weight_names(basins.starts), basins.starts.inputs + 1
-    is_outer = np.arange(len(names)) % width == width - 1
-    trained = np.where(is_outer, rates[1][:, None], rates[0][:, None]) > 0
+    names, like = weight_names(basins.starts), np.empty(states.shape[1:])
+    rates = (found[f"{layer}_rate"][:, None, None] for layer in ("outer", "inner"))
+    trained = (np.where(task.form.is_outer(like), *rates) > 0) & task.form.exists(like)
+    trained = trained.reshape(len(states), like.size)
     outcome = attractors.outcome[number]
-    weights, at_limit, loss, spectra = polish(states, teachers, trained, outcome != Outcome.CHANNEL)
+    weights, at_limit, loss, spectra = polish(
+        states, teachers, trained, outcome != Outcome.CHANNEL, task
+    )
     # Runs with other frozen weights can share an attractor, so a minimum gives its own loss.
     loss = np.where(at_limit & (outcome == Outcome.MINIMUM), loss, attractors.loss[number])
 
@@ -55,7 +60,7 @@ def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: 
         "singularity": names_of(Singularity, singularity),
         "run": runs,
         "at_limit": at_limit,
-        **dict(zip(names, weights.reshape(trained.shape).T, strict=True)),
+        **dict(zip(names, weights.reshape(trained.shape).T[places(basins.starts)], strict=True)),
         **{f"eigenvalue_{i + 1}": spectra[:, i] for i in range(eigenvalues)},
     }
     return groups.table(groups.keys[rows], columns)
@@ -73,14 +78,16 @@ def _furthest_runs(groups: Groups) -> Int[np.ndarray, " groups"]:
     return runs
 
 
-def _gather(basins: "Basins", runs: Int[np.ndarray, " a"]) -> list[np.ndarray]:
+def _gather(basins: "Basins", runs: Int[np.ndarray, " a"]) -> dict[str, np.ndarray]:
     """What the table needs of these runs. Blocks that hold none of them are not read."""
-    k, n, count = basins.starts.units, basins.starts.inputs, len(runs)
+    count, layers = (
+        len(runs),
+        Form.of(basins.starts).layers(basins.starts.units, basins.starts.inputs),
+    )
     found = {
         "attractor": np.empty(count, np.int64),
         "singularity": np.empty(count, np.int64),
-        "final_inner": np.empty((count, k, n)),
-        "final_outer": np.empty((count, k)),
+        **{f"final_{name}": np.empty((count, *shape)) for name, shape in layers.items()},
         "inner_rate": np.empty(count),
         "outer_rate": np.empty(count),
     }
@@ -96,4 +103,4 @@ def _gather(basins: "Basins", runs: Int[np.ndarray, " a"]) -> list[np.ndarray]:
             part = array[tuple(span if length > 1 else slice(1) for span, length in region)]
             part = np.broadcast_to(part, block.shape + own).reshape(block.size, *own)
             column[here] = part[runs[here] - block.first]
-    return list(found.values())
+    return found

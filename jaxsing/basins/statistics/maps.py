@@ -69,7 +69,7 @@ def _labels_of_sweep(basins: Basins, by: str) -> Labels:
             f"the starts are not in order along {basins.axes[scattered[0]].name!r}, and this "
             "needs neighbours to be close; make them with grid or plane"
         )
-    if labels.by_limit and teacher_axes(basins.teacher, basins.shape):
+    if labels.by_limit and teacher_axes(basins.teacher_shape, basins.shape):
         raise ValueError(
             "each teacher has its own attractors, so they make no common map; pass "
             "by='outcome', or one teacher's labels, such as basins.attractor[0]"

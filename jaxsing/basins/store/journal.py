@@ -16,15 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxsing.basins.attractors import Attractors, Limits, Sightings
+from jaxsing.basins.attractors import Limits, Sightings
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.dispatch import Computed
-from jaxsing.basins.result import result_layout
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.reading import DamagedStoreError, StoredArray, check_format, open_group
 from jaxsing.basins.store.writing import LIMITS, UNFINISHED_FILE, Writer
-from jaxsing.basins.variables import Variable, attractor_variables
+from jaxsing.basins.variables import Variable
 
 _LEAST_BYTES = 16  # For each start. Real results take several times more.
 
@@ -50,12 +49,10 @@ class Journal:
                 found = {name: array[block.region] for name, array in arrays.items()}
             except (FileNotFoundError, DamagedStoreError):
                 continue
-            own = {
-                name: found[name].shape[len(self.block) :]
-                for name in result_layout(1, 1)
-                if name in found
+            results = {
+                name: values.reshape(block.size, *values.shape[len(self.block) :])
+                for name, values in found.items()
             }
-            results = {name: found[name].reshape(block.size, *shape) for name, shape in own.items()}
             yield Computed(block, None, results, seen)
 
     def begin(self) -> None:
@@ -75,11 +72,11 @@ class Journal:
         self._writer.write_file(_record(block), content.getvalue())
         return computed
 
-    def finish(self, attractors: Attractors, number: Callable[[Sightings], np.ndarray]) -> None:
+    def finish(self, table: dict[str, Variable], number: Callable[[Sightings], np.ndarray]) -> None:
         """Write each start's attractor and their table, and only then mark the store finished."""
         for block in blocks_of(self._writer.shape, self.block):
             self._writer.write_block(block, {"attractor": number(self._read_limits(block))})
-        self._writer.write_frame(attractor_variables(attractors), finished=True)
+        self._writer.write_frame(table, finished=True)
 
     def _read_limits(self, block: Block) -> Sightings:
         path = self._writer.path / _record(block)
@@ -141,8 +138,10 @@ def _earlier_blocks(path: Path, made_from: dict[str, Any], overwrite: bool) -> S
     if not isinstance(earlier, dict):
         fault = "exists, and was not written by a sweep that can be resumed"
     else:
-        names = [name for name in made_from if made_from[name] != earlier.get(name)]
-        changes = (f"{name} was {earlier.get(name)} and is now {made_from[name]}" for name in names)
+        names = [name for name in made_from | earlier if made_from.get(name) != earlier.get(name)]
+        changes = (
+            f"{name} was {earlier.get(name)} and is now {made_from.get(name)}" for name in names
+        )
         fault = f"was made with other settings: {'; '.join(changes)}"
     raise FileExistsError(f"{path} {fault}. Choose another name, or ask to overwrite it")
 
