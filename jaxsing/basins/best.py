@@ -133,7 +133,7 @@ def singular_line(
 def _starts(teacher: Float[np.ndarray, "m n+1"], units: int, count: int, seed: int) -> MLP:
     """Half are random at the teacher's scale. Half are drawn from its units, and disturbed."""
     m, n = len(teacher), teacher.shape[1] - 1
-    noise = random_starts(count, units, n, seed=seed, distribution="normal")
+    noise = random_starts(count, units, n, seed=seed, distribution="normal")[...]
     generator = np.random.default_rng([seed, 1])
     picks = generator.permuted(np.tile(np.arange(max(m, units)) % m, (count, 1)), axis=1)
     copies = teacher[picks[:, :units]]

@@ -60,4 +60,4 @@ def test_bad_arguments(teacher):
     with pytest.raises(ValueError, match="computes zero"):
         js.best_student(network([[1, 2, 0]]), 1)
     with pytest.raises(MemoryError, match="starts"):
-        js.best_student(teacher, 1, starts=10**13)
+        js.best_student(teacher, 1, starts=10**12)
