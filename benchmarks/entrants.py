@@ -19,7 +19,7 @@ def ours(workload: Workload) -> Solve:
 
     def solve(starts: np.ndarray, tol: float) -> np.ndarray:
         rows = starts.reshape(len(starts), workload.starts.units, -1)
-        students = js.MLP(rows[..., :-1], rows[..., -1])
+        students = js.MLP(rows[..., :-1], rows[..., -1], activation=workload.starts.activation)
         basins = js.sweep(students, workload.teacher, workload.t_end, rule=workload.rule, tol=tol)
         final = np.concatenate([basins.final.inner, basins.final.outer[..., None]], axis=-1)
         final[basins.t != workload.t_end] = np.nan

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
+
 import jaxsing as js
 
 _SCALE = 2 / math.pi
@@ -20,6 +22,8 @@ class System(NamedTuple):
 
 def make_system(rule: str, teacher: js.MLP, numpy: Any) -> System:
     """The flow under `rule`, in NumPy or in `jax.numpy`."""
+    if teacher.activation != "erf":
+        return System(_relu(teacher, numpy) if teacher.activation == "relu" else _ours(teacher))
     t, v, n = numpy.asarray(teacher.inner), numpy.asarray(teacher.outer), teacher.inputs
 
     def pair_up(inner: Any) -> tuple[Any, ...]:
@@ -74,3 +78,29 @@ def make_system(rule: str, teacher: js.MLP, numpy: Any) -> System:
         lambda weights: weights.reshape(-1, n + 1)[:, :-1].ravel(),
         lambda state: numpy.column_stack(project(state)[:2]).ravel(),
     )
+
+
+def _relu(teacher: js.MLP, numpy: Any) -> Callable[[Any], Any]:
+    """From Cho and Saul's arc-cosine kernel."""
+    t, v = numpy.asarray(teacher.inner), numpy.asarray(teacher.outer)
+
+    def descend(vector: Any) -> Any:
+        rows = vector.reshape(-1, teacher.inputs + 1)
+        inner, outer = rows[:, :-1], rows[:, -1]
+        units, signed = numpy.concatenate([inner, t]), numpy.concatenate([outer, -v])
+        lengths = numpy.sqrt((units * units).sum(1))
+        own = lengths[: len(inner), None]
+        cosine = numpy.clip(inner @ units.T / (own * lengths[None]), -1 + 1e-16, 1 - 1e-16)
+        open_angle, sine = math.pi - numpy.arccos(cosine), numpy.sqrt(1 - cosine**2)
+        pull = (open_angle * signed[None]) @ units + (sine @ (signed * lengths))[
+            :, None
+        ] * inner / own
+        gradient = [outer[:, None] * pull, (pull * inner).sum(1, keepdims=True)]
+        return numpy.concatenate(gradient, axis=1).ravel() / (-2 * math.pi)
+
+    return descend
+
+
+def _ours(teacher: js.MLP) -> Callable[[Any], Any]:
+    """With no closed form, the peers get the same averages as jaxsing."""
+    return jax.jit(lambda v: -js.flatten(js.gradient(js.unflatten(v, teacher), teacher)))

@@ -32,7 +32,7 @@ class Peer(NamedTuple):
     batches: tuple[int, ...]
     stiff: bool  # The others would need tens of millions of steps to reach t = 1e8.
     loosest_tol: float = 5e-5  # Where the search for its tolerance begins.
-    any_rule: bool = True  # heyoka has no linear solve.
+    any_rule: bool = True  # Or activation. heyoka has no linear solve, and cannot call JAX.
 
 
 def _in_batches(solve_batch: Solve, batch: int) -> Solve:

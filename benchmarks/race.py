@@ -52,9 +52,10 @@ def race(name: str, seed: int, peers: list[str]) -> dict[str, Entry]:
     reference = ours(starts, REFERENCE_TOL)
     trials = _tighten(ours, 1e-4, workload, starts, reference)
     field = {"jaxsing": (ours, Entry(trials, None, len(starts), compile_seconds))}
+    plain = (workload.rule, workload.teacher.activation) == ("gradient", "erf")
     for peer_name in peers:
         peer = installed_peers()[peer_name]
-        if (peer.stiff or workload.t_end <= 1e5) and (peer.any_rule or workload.rule == "gradient"):
+        if (peer.stiff or workload.t_end <= 1e5) and (peer.any_rule or plain):
             batches = [min(batch, len(starts)) for batch in peer.batches]
             solvers = {batch: entrants.peer(peer_name, name, seed, batch) for batch in batches}
             field[peer_name] = _tune(solvers, peer.loosest_tol, workload, starts, reference)

@@ -15,7 +15,7 @@ from peers import installed_peers
 from race import Entry, race
 from workloads import make_workload
 
-RACES = ["A", "B", "C4", "C8", "bpwa", "natural"]
+RACES = ["A", "B", "C4", "C8", "bpwa", "natural", "relu", "tanh"]
 COSTS = {"D": costs.fates, "cores": costs.cores, "memory": costs.memory, "cold": costs.cold}
 COSTS |= {"store": scale.store, "dask": scale.dask, "stored-memory": scale.stored_memory}
 COLOURS = ["#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00"]

@@ -36,9 +36,18 @@ _END_FOR_RULE = {"bpwa": 6000, "natural": 20}
 
 
 def make_workload(name: str, seed: int) -> Workload:
-    """A, B, C4 or C8, or A's starts under the rule `bpwa` or `natural`."""
+    """A, B, C4 or C8, or A's starts under another rule or with another activation."""
     if name in _END_FOR_RULE:
         return make_workload("A", seed)._replace(t_end=_END_FOR_RULE[name], rule=name)
+    if name in ("relu", "tanh"):
+        teacher, starts, *_ = like = make_workload("A", seed)
+        # A ReLU unit with a negative output weight often dies, and no peer could step past that.
+        outer = abs(starts.outer) if name == "relu" else starts.outer
+        students = js.MLP(starts.inner, outer, activation=name)
+        return like._replace(
+            teacher=js.MLP(teacher.inner, teacher.outer, activation=name),
+            starts=students if name == "relu" else students[:4096],
+        )
     if name in ("A", "B"):
         starts = js.random_starts(65_536, 2, 2, seed=seed)
         return Workload(js.guo.teacher(), starts, 6000 if name == "A" else 1e8, 1e-6, 99, 1e-4)

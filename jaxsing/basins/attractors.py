@@ -139,9 +139,8 @@ class Census:
         found = seen.take(by_start[first])
 
         inner, sign = found.limit[..., :-1], found.limit[..., -1]
-        shared_form = found._replace(
-            limit=canonical_inner(inner, sign if self._flips else abs(sign))
-        ).positions()
+        parts = (inner, sign) if self._flips else (found.limit, abs(sign))
+        shared_form = found._replace(limit=canonical_inner(*parts)).positions()
         head, family = _clusters(shared_form)
         rough_loss = np.array([float(f"{value:.5g}") for value in found.loss])
         order = np.lexsort(

@@ -19,10 +19,13 @@ from jaxsing.basins.fates import Fates, find_fates
 from jaxsing.basins.plan import Plan, make_plan
 from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.queues import take
+from jaxsing.basins.result import named_layers
 from jaxsing.dynamics.problem import Lesson, Problem, make_problem
 from jaxsing.dynamics.rules import Rule
+from jaxsing.dynamics.span import project, project_teacher, reduced_inputs
 from jaxsing.landscape.hardware import Hardware, all_hardware, host
 from jaxsing.landscape.task import Outline, Task
+from jaxsing.network.order import LAYERS, from_layers, from_rows, host_rows
 from jaxsing.singular.setting import outside_teacher
 
 _batches_on: collections.Counter[Hardware] = collections.Counter()
@@ -46,10 +49,18 @@ class Job(NamedTuple):
     hardware: list[Hardware] | None  # With `None`, each worker uses all that it has.
     version: str = jaxsing.__version__
 
+    @property
+    def reduced_inputs(self) -> int | None:
+        """The inputs that the flow runs on, if those are fewer than the networks have."""
+        units, inputs = self.task.teacher_form.sizes(self.teacher.shape)
+        needed = reduced_inputs(self.task, self.units, units, inputs)
+        return needed if needed < inputs else None
+
     def plan(self, hardware: Hardware) -> Plan:
         """Its layout on this device."""
-        sizes = self.task.teacher_form.sizes(self.teacher.shape)
-        return make_plan(self.units, *sizes, Outline.of(self.task), self.many_teachers, hardware)
+        units, inputs = self.task.teacher_form.sizes(self.teacher.shape)
+        shape = (self.units, units, self.reduced_inputs or inputs, Outline.of(self.task))
+        return make_plan(*shape, self.many_teachers, hardware)
 
 
 class Survey(NamedTuple):
@@ -81,10 +92,12 @@ class Finished(NamedTuple):
 def survey(job: Job) -> Survey:
     """Complete the problem here, so that it is the same as if the sweep had begun here."""
     with _least_busy(job) as hardware:
-        plan = job.plan(hardware)
+        plan, teacher = job.plan(hardware), job.teacher
+        if job.reduced_inputs:
+            teacher = project_teacher(job.task, teacher, job.reduced_inputs)
         # A GPU takes several milliseconds over the teacher's SVD.
         with (host() or hardware).context():
-            problem = jax.device_get(_make_problem(job.task, job.teacher, *job.settings))
+            problem = jax.device_get(_make_problem(job.task, teacher, *job.settings))
     if job.many_teachers and job.settings[1] is None:
         problem = problem._replace(target_loss=np.float64(np.nan))
     return Survey(problem, plan._replace(hardware=hardware._replace(device=None)))
@@ -92,6 +105,20 @@ def survey(job: Job) -> Survey:
 
 def run_batch(job: Job, problem: Problem, batch: Batch) -> Finished:
     """Take the starts to their ends."""
+    if not job.reduced_inputs:
+        return _run(job, problem, batch)
+    teacher = job.teacher if batch.teachers is None else batch.teachers
+    teacher, weights, span = project(job.task, teacher, batch.weights)
+    reduced = batch._replace(weights=weights, teachers=None if batch.teachers is None else teacher)
+    finished, form = _run(job, problem, reduced), job.task.form
+    layers = {name: finished.results.get(f"final_{name}") for name in LAYERS}
+    final = span.lift(host_rows(from_layers(form.activation, **layers)))
+    return finished._replace(
+        results=finished.results | named_layers("final", from_rows(final, form))
+    )
+
+
+def _run(job: Job, problem: Problem, batch: Batch) -> Finished:
     lessons = None
     if batch.teachers is not None:
         _, first, which = np.unique(batch.teacher_number, return_index=True, return_inverse=True)

@@ -11,11 +11,13 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsing.basins.blocks import Block, Index, Shape, blocks_of, cut
+from jaxsing.basins.blocks import STARTS_IN_BLOCK, Block, Index, Shape, block_shape, blocks_of, cut
 from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_layers, from_rows, host_rows, layers_of, own_copy
+
+_MOST_WEIGHTS_IN_BLOCK = 2**22
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +51,7 @@ class Deferred:
         count = math.prod(self.batch_shape)
         require_memory(f"{count:,} starts", 8 * count * math.prod(row_shape(self)))
         rows = np.empty((*self.batch_shape, *row_shape(self)))
-        for block in blocks_of(self.batch_shape):
+        for block in blocks_of(self.batch_shape, block_shape(self.batch_shape, most_at_once(self))):
             rows[block.region] = self.rows_at(block.mesh)
         return from_rows(rows, self.form)
 
@@ -92,6 +94,11 @@ jax.tree_util.register_pytree_node(
 def row_shape(networks: Any) -> tuple[int, int]:
     """The shape of the rows of each network."""
     return Form.of(networks).shape(networks.units, networks.inputs)
+
+
+def most_at_once(networks: Any) -> int:
+    """How many of these networks one block may hold. That is few if they have very many inputs."""
+    return min(max(1, _MOST_WEIGHTS_IN_BLOCK // math.prod(row_shape(networks))), STARTS_IN_BLOCK)
 
 
 def broadcast(networks: MLP, shape: Shape) -> MLP:

@@ -16,7 +16,7 @@ from jaxsing.basins.attractors import Attractors, Census
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.batch import Job, survey
 from jaxsing.basins.blocks import Shape, block_shape
-from jaxsing.basins.deferred import Deferred, broadcast
+from jaxsing.basins.deferred import Deferred, broadcast, most_at_once
 from jaxsing.basins.dispatch import Inputs, compute, local_workers
 from jaxsing.basins.gather import gather
 from jaxsing.basins.result import Basins, result_layout
@@ -30,8 +30,9 @@ from jaxsing.dynamics.problem import (
     checked_time,
     rule_settings,
 )
+from jaxsing.dynamics.span import lift_limits
 from jaxsing.landscape.hardware import all_hardware
-from jaxsing.landscape.task import Task, checked_task
+from jaxsing.landscape.task import checked_task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
@@ -142,7 +143,10 @@ def sweep(
             f"{error}{'; give it a store' * (size > _MOST_BYTES_KEPT and in_memory)}"
         ) from None
 
-    block, report = block_shape(shape, plan.block), progress or (lambda _: None)
+    block, report = (
+        block_shape(shape, min(plan.block, most_at_once(students))),
+        progress or (lambda _: None),
+    )
     with contextlib.ExitStack() as stack:
         journal = None
         if store is not None:
@@ -162,7 +166,7 @@ def sweep(
         arrays, attractors = gather(
             run,
             Census(task.form.flips),
-            functools.partial(_as_given, task),
+            functools.partial(_as_given, job, teachers),
             inputs.starts,
             block,
             layout if in_memory else {},
@@ -179,10 +183,13 @@ def sweep(
     )
 
 
-def _as_given(task: Task, found: Attractors) -> Attractors:
-    """Limits are compared as if each input had a size of 1."""
-    spread = task.spread()
-    return found if spread is None else dataclasses.replace(found, inner=found.inner / spread)
+def _as_given(job: Job, teachers: np.ndarray, found: Attractors) -> Attractors:
+    """Limits are compared on as few inputs as will do, each with a size of 1."""
+    inner, spread = found.inner, job.task.spread()
+    if job.reduced_inputs:
+        own = teachers.reshape(-1, *job.teacher.shape)[found.teacher if job.many_teachers else 0]
+        inner = lift_limits(job.task, own, inner)
+    return dataclasses.replace(found, inner=inner if spread is None else inner / spread)
 
 
 def _result_shape(students: MLP, teacher: MLP, rates: list[np.ndarray]) -> Shape:

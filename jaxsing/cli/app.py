@@ -31,6 +31,16 @@ StudentInner = Annotated[
     str | None, option("The start, or a grid's base. Default: Table 1's.", "Networks", "LIST")
 ]
 StudentOuter = Annotated[str | None, option("As in '[-0.12, -1.08]'.", "Networks", "LIST")]
+Activation = Annotated[
+    str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
+]
+TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
+Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
+WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
+DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
+Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
+Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
+Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
 TEnd = Annotated[float | None, option("When to stop. Default: when the fate is known.", "Flow")]
 Rule = Annotated[
     str | None, option("gradient, natural or bpwa. Default: gradient.", "Flow", "NAME")
@@ -59,6 +69,17 @@ def sweep(
     teacher_outer: TeacherOuter = None,
     student_inner: StudentInner = None,
     student_outer: StudentOuter = None,
+    activation: Activation = None,
+    teacher_activation: TeacherActivation = None,
+    biases: Biases = False,
+    data: DataFile = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    input: Input = None,
+    sheet: data_app.SheetName = None,
+    decimal: data_app.Decimal = None,
+    separator: data_app.Separator = None,
+    encoding: data_app.Encoding = None,
     grid: Annotated[
         list[str] | None,
         option(
@@ -70,14 +91,25 @@ def sweep(
         int | None, option("Draw this many starts instead.", "Starts", "COUNT")
     ] = None,
     units: Annotated[
-        int | None, option("Of random starts. Default: the teacher's.", "Starts")
+        int | None, option("Of random starts. Default: the teacher's, or 2.", "Starts")
     ] = None,
     scale: Annotated[float | None, option("Of random weights. Default: 1.", "Starts")] = None,
     seed: Annotated[int | None, option("Of random starts. Default: 0.", "Starts")] = None,
-    t_end: TEnd = None,
+    t_end: Activation = Annotated[
+    str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
+]
+TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
+Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
+WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
+DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
+Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
+Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
+Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
+TEnd = None,
     rule: Rule = None,
     damping: Damping = None,
     rate: Rate = None,
+    weight_decay: WeightDecay = None,
     tol: Tol = None,
     solver: Solver = None,
     target_loss: TargetLoss = None,
@@ -128,10 +160,32 @@ def flow(
     teacher_outer: TeacherOuter = None,
     student_inner: StudentInner = None,
     student_outer: StudentOuter = None,
-    t_end: TEnd = None,
+    activation: Activation = None,
+    teacher_activation: TeacherActivation = None,
+    biases: Biases = False,
+    data: DataFile = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    input: Input = None,
+    sheet: data_app.SheetName = None,
+    decimal: data_app.Decimal = None,
+    separator: data_app.Separator = None,
+    encoding: data_app.Encoding = None,
+    t_end: Activation = Annotated[
+    str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
+]
+TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
+Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
+WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
+DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
+Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
+Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
+Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
+TEnd = None,
     rule: Rule = None,
     damping: Damping = None,
     rate: Rate = None,
+    weight_decay: WeightDecay = None,
     tol: Tol = None,
     solver: Solver = None,
     target_loss: TargetLoss = None,

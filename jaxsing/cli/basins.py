@@ -26,7 +26,8 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
     picture, store = named_files(settings.output, ".png", ".zarr")
     refuse_to_replace(picture, overwrite)
     check_writable(store, settings.output)
-    teacher, (starts, axes) = inputs.teacher(settings), inputs.starts(settings)
+    teacher = inputs.teacher(settings)
+    starts, axes = inputs.starts(settings, teacher)
     options = inputs.options(settings)
     options |= {"axes": axes, "store": store, "overwrite": overwrite}
     varied = inputs.varied(settings)

@@ -16,7 +16,8 @@ from jaxsing.cli.settings import FlowSettings, VerifySettings
 def flow(settings: FlowSettings, overwrite: bool) -> None:
     """`jaxsing flow`."""
     picture, store = _destinations(settings.output, overwrite)
-    teacher, student = inputs.teacher(settings), inputs.student(settings)
+    teacher = inputs.teacher(settings)
+    student = inputs.student(settings, teacher)
     options, t_end = inputs.options(settings), settings.t_end
     with progress_bar() as progress:
         progress.add_task("Integrating", total=1)
@@ -28,20 +29,21 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
             "Outcome": run.outcome.name,
             "Singularity": run.singularity.name,
             "Stopped at": f"{run.t_final:.7g}",
-            "Loss": f"{js.loss(run.final, teacher):.7g}",
+            "Loss": f"{js.loss(run.final, teacher, **run.task.options):.7g}",
             "Hitting time": f"{run.hitting_time:.7g} (to loss {run.settings['target_loss']:.3g})",
         }
-        report = js.plateaus(run)
+        report = None if run.task.extras() else js.plateaus(run)
     weights = zip(js.weight_names(student), js.flatten(run.final).tolist(), strict=True)
     table = Table(box=None, show_header=False)
     for name, value in [*rows.items(), *((name, f"{value:.7g}") for name, value in weights)]:
         table.add_row(name, value)
     Console().print(table)
-    print(f"\n{report}\n")
+    print("" if report is None else f"\n{report}\n")
 
     js.save(store, run, overwrite=overwrite)
     figure = run.plot()
-    js.plot.plateau_marks(report, figure.axes[0]).legend(frameon=False, loc="lower left")
+    if report is not None:
+        js.plot.plateau_marks(report, figure.axes[0]).legend(frameon=False, loc="lower left")
     finish(figure, picture, store)
 
 

@@ -23,15 +23,16 @@ Separator = Annotated[str | None, option("As in ';' or tab. Default: detected.",
 Encoding = Annotated[str | None, option("As in cp1252. Default: Unicode.", "Table", "NAME")]
 
 
-def _columns(text: str) -> typer.models.OptionInfo:
+def columns(text: str) -> typer.models.OptionInfo:
+    """An option that names columns of a table."""
     return option(f"{text} Repeat for more.", "Columns", "NAME")
 
 
 def fit(
     data: Data,
-    target: Annotated[list[str], _columns("The column to predict.")],
-    ignore: Annotated[list[str] | None, _columns("A column to leave out, such as ids.")] = None,
-    input: Annotated[list[str] | None, _columns("An input. Default: all other columns.")] = None,
+    target: Annotated[list[str], columns("The column to predict.")],
+    ignore: Annotated[list[str] | None, columns("A column to leave out, such as ids.")] = None,
+    input: Annotated[list[str] | None, columns("An input. Default: all other columns.")] = None,
     hidden: Annotated[
         str, option("Units, or as in 10,5 for two layers. Default: 10.", "Network", "NUMBERS")
     ] = "10",
@@ -70,7 +71,7 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file that fit wrote.")],
     data: Data,
     input: Annotated[
-        list[str] | None, _columns("Each input in order, if the names are not the model's.")
+        list[str] | None, columns("Each input in order, if the names are not the model's.")
     ] = None,
     sheet: SheetName = None,
     decimal: Decimal = None,

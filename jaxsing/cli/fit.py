@@ -15,9 +15,9 @@ from rich.text import Text
 import jaxsing as js
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
+from jaxsing.cli.tables.columns import read_columns
 from jaxsing.cli.tables.header import key
 from jaxsing.cli.tables.sheets import Source
-from jaxsing.cli.tables.table import Table, listed
 from jaxsing.fitting.heldout import HeldOut, hold_out, split
 from jaxsing.network.saving import check_model_destination
 
@@ -42,7 +42,7 @@ def fit(
     check_model_destination(model, overwrite=overwrite)
     check_writable(model, output)
     widths = _widths(hidden)
-    x, y, inputs, targets = _read(source, targets, inputs, ignored)
+    x, y, inputs, targets = read_columns(source, targets, inputs, ignored)
     # The random start meets the inputs in the order of their names, however the file has them.
     order = np.argsort([key(name) for name in inputs], kind="stable")
     x = x[:, order]
@@ -82,34 +82,6 @@ def _reordered(model: js.MLP | js.DeepMLP, order: np.ndarray) -> js.MLP | js.Dee
         return model.layers[0][0] if isinstance(model, js.DeepMLP) else model.inner
 
     return eqx.tree_at(first_weights, model, replace_fn=lambda w: np.asarray(w)[:, order])
-
-
-def _read(
-    source: Source, targets: list[str], inputs: list[str], ignored: list[str]
-) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
-    if inputs and ignored:
-        raise ValueError("--input and --ignore both choose the inputs; give only one")
-    table = Table(source, [*targets, *inputs, *ignored])
-    named = table.find([*targets, *inputs, *ignored])
-    others = [column for column in table.names if column not in named]
-    columns = named if inputs else named[: len(targets)] + others
-    names = [table.names[column] for column in columns]
-    if len(names) == len(targets):
-        raise ValueError(f"{source.path} has no column left to be an input")
-    table.find(names)  # `predict` must be able to tell them apart.
-    values, _ = table.numbers(columns, "; if it is not a target, leave it out with --ignore")
-    if unnamed := [table.names[c] for c in table.unnamed if c in others and not inputs]:
-        raise ValueError(
-            f"{source.path}, row {table.header + 1}: {unnamed[0]} has no name; "
-            f"name it, or leave it out with --ignore '{unnamed[0]}'"
-        )
-    if totals := table.totals(values):
-        raise ValueError(f"{totals}; delete it, or move it up if it is data")
-    y, x = np.hsplit(values, [len(targets)])
-    targets, inputs = names[: len(targets)], names[len(targets) :]
-    first, last = table.rows[[0, -1]] + 1
-    print(f"Read {len(x):,} rows, from row {first:,} to {last:,}. Inputs: {listed(inputs)}\n")
-    return x, y, inputs, targets
 
 
 def _report(result: js.Fit, held_out: HeldOut, targets: list[str], rows: int) -> None:

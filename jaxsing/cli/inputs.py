@@ -6,32 +6,46 @@ import numpy as np
 
 import jaxsing as js
 from jaxsing.cli.settings import STARTS, CommandSettings, FlowSettings, Network, SweepSettings
+from jaxsing.cli.tables.columns import read_columns
+from jaxsing.cli.tables.sheets import Source
+from jaxsing.network.activations import function_of
 from jaxsing.network.memory import require_memory
+from jaxsing.network.order import layers_of
 
 _DEFAULT_GRID = {"w1": [-1.5, 1.5], "w2": [-1.5, 1.5]}
 _DEFAULT_SIZE = 512
+_UNITS_FOR_DATA = 2
 
 
-def teacher(settings: CommandSettings) -> js.MLP:
-    """The chosen teacher, or the paper's."""
-    return _network("teacher", settings.teacher, js.guo.teacher())
+def teacher(settings: CommandSettings) -> Any:
+    """The chosen teacher or data set, or else the paper's teacher."""
+    if not isinstance(settings, FlowSettings):
+        return _network("teacher", settings.teacher, js.guo.teacher())
+    if (data := settings.data) is None:
+        return _network("teacher", settings.teacher, js.guo.teacher(), settings.activation)
+    if settings.teacher is not None:
+        raise ValueError("teacher and data both say what to learn; give only one")
+    source = Source(data.file.expanduser(), data.sheet, data.decimal, data.separator, data.encoding)
+    x, y, *_ = read_columns(source, data.target, data.input, data.ignore)
+    return x, y[:, 0] if y.shape[1] == 1 else y
 
 
-def student(settings: FlowSettings) -> js.MLP:
-    """The chosen student, or Table 1's."""
-    chosen, target = (
-        _network("student", settings.student, js.guo.table_1_start()),
-        teacher(settings),
-    )
-    if chosen.inputs != target.inputs:
+def student(settings: FlowSettings, target: Any) -> js.MLP:
+    """The chosen student, or Table 1's. Biases that are not given begin at zero."""
+    chosen = _network("student", settings.student, js.guo.table_1_start(), settings.activation)
+    if chosen.inputs != _sizes(target)["inputs"]:
+        learned = "teacher" if settings.data is None else "data"
         raise ValueError(
-            f"the teacher has {target.inputs} inputs and the student has {chosen.inputs}; "
+            f"the {learned} has {_sizes(target)['inputs']} inputs and the student has {chosen.inputs}; "
             "give --student-inner and --student-outer to match, or --random for a sweep"
         )
-    return chosen
+    if not settings.biases:
+        return chosen
+    zeros = {"inner_bias": np.zeros(chosen.units), "outer_bias": np.zeros(chosen.output_shape)}
+    return js.MLP(**zeros | layers_of(chosen), activation=chosen.activation)
 
 
-def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | None]:
+def starts(settings: SweepSettings, target: Any) -> tuple[js.MLP, dict[str, np.ndarray] | None]:
     """The batch of starts, and the names and values of its axes if it is a map."""
     if len(chosen := [name for name in STARTS if getattr(settings, name) is not None]) > 1:
         raise ValueError(f"{' and '.join(chosen)} both choose the starts; give only one")
@@ -39,14 +53,15 @@ def starts(settings: SweepSettings) -> tuple[js.MLP, dict[str, np.ndarray] | Non
         for name in ("student", "size"):
             if getattr(settings, name) is not None:
                 raise ValueError(f"{name} has no effect on random starts; leave one of them out")
-        target, draws = teacher(settings), settings.random.model_dump(exclude_none=True)
-        return js.random_starts(**{"units": target.units, "inputs": target.inputs, **draws}), None
+        kind = {"inner_bias": settings.biases, "outer_bias": settings.biases}
+        draws = _sizes(target) | kind | settings.random.model_dump(exclude_none=True)
+        return js.random_starts(**draws, activation=settings.activation or "erf"), None
     if (plane := settings.plane) is not None:
         axes = _axes({"a": plane.a, "b": plane.b}, settings.size)
-        origin = student(settings)
+        origin = student(settings, target)
         corners = (_network(f"plane.{n}", getattr(plane, n), origin) for n in ("first", "second"))
         return js.plane(origin, *corners, **axes), axes
-    base = student(settings)
+    base = student(settings, target)
     axes = _axes(_grid(settings, base), settings.size)
     return js.grid(base, **axes), axes
 
@@ -65,7 +80,7 @@ def varied(settings: SweepSettings) -> dict[str, np.ndarray]:
 
 def options(settings: FlowSettings) -> dict[str, Any]:
     """The keyword arguments that `flow` and `sweep` share."""
-    names = {"rule", "damping", "tol", "target_loss", "max_steps"}
+    names = {"rule", "damping", "tol", "target_loss", "max_steps", "covariance", "weight_decay"}
     chosen = settings.model_dump(include=names, exclude_none=True)
     chosen["rate"] = settings.rate[0] if len(settings.rate) == 1 else tuple(settings.rate)
     if settings.solver not in (None, "Rodas5P"):
@@ -73,12 +88,24 @@ def options(settings: FlowSettings) -> dict[str, Any]:
     return chosen
 
 
-def _network(name: str, weights: Network | None, default: js.MLP) -> js.MLP:
+def _network(
+    name: str, weights: Network | None, default: js.MLP, activation: str | None = None
+) -> js.MLP:
     given = {} if weights is None else weights.model_dump(exclude_none=True)
+    function_of("activation", own := activation or default.activation)
     try:
-        return js.MLP(**{"inner": default.inner, "outer": default.outer, **given})
+        return js.MLP(**layers_of(default) | {"activation": own} | given)
     except ValueError as error:
         raise ValueError(f"{name}.{error}") from None
+
+
+def _sizes(target: Any) -> dict[str, Any]:
+    """Those of a student that fits a teacher or a data set."""
+    if isinstance(target, js.MLP):
+        units, inputs, outputs = target.units, target.inputs, target.output_shape
+    else:
+        units, inputs, outputs = _UNITS_FOR_DATA, target[0].shape[1], target[1].shape[1:]
+    return {"units": units, "inputs": inputs, "outputs": outputs[0] if outputs else None}
 
 
 def _grid(settings: SweepSettings, base: js.MLP) -> dict[str, list[float]]:

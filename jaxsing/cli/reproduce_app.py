@@ -62,3 +62,19 @@ def bpwa(
     from jaxsing.papers import bpwa as paper
 
     reproduce(paper, paper.Experiments(trials, seed), output, only, format, overwrite)
+
+
+@app.command()
+def spurious_minima(
+    output: Folder = Path("spurious-minima"),
+    only: Only = None,
+    runs: Annotated[int, typer.Option(help="For each width.", min=1, max=1_000_000)] = 1000,
+    seed: Annotated[int, typer.Option(help="Of the starts.", min=0, max=10**9)] = 0,
+    format: FigureFormat = Format.png,
+    overwrite: Overwrite = False,
+) -> None:
+    """Safran and Shamir on how often ReLU networks of 6 to 12 units end in a local minimum."""
+    from jaxsing.cli.reproduce import reproduce
+    from jaxsing.papers import spurious as paper
+
+    reproduce(paper, paper.Experiments(runs, seed), output, only, format, overwrite)

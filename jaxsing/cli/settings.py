@@ -4,7 +4,15 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 
 def _no_booleans(value: Any) -> Any:
@@ -15,6 +23,10 @@ def _no_booleans(value: Any) -> Any:
 
 Number = Annotated[float, BeforeValidator(_no_booleans)]
 Count = Annotated[int, BeforeValidator(_no_booleans)]
+Names = Annotated[
+    list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
+_number = TypeAdapter(Number).validate_python
 Range = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 
@@ -26,7 +38,15 @@ class Network(_Table):
     """The weights of a network. A layer that is left out keeps its default."""
 
     inner: list[list[Number]] | None = None
-    outer: list[Number] | None = None
+    outer: list[Any] | None = None
+    inner_bias: list[Number] | None = None
+    outer_bias: Any = None
+    activation: str | None = None
+
+    @field_validator("outer", "outer_bias")
+    @classmethod
+    def _numbers(cls, value: Any) -> Any:
+        return [cls._numbers(part) for part in value] if isinstance(value, list) else _number(value)
 
 
 class Random(_Table):
@@ -37,6 +57,19 @@ class Random(_Table):
     seed: Count = 0
     distribution: str = "uniform"
     scale: Number = 1.0
+
+
+class Data(_Table):
+    """A table to learn in place of a teacher. The fields are the options of `jaxsing fit`."""
+
+    file: Path
+    target: Annotated[Names, Field(min_length=1)]
+    ignore: Names = []
+    input: Names = []
+    sheet: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    separator: str | None = None
+    encoding: str | None = None
 
 
 class Plane(_Table):
@@ -67,6 +100,11 @@ class FlowSettings(CommandSettings):
     """The settings of one run."""
 
     student: Network | None = None
+    data: Data | None = None
+    activation: str | None = None
+    biases: bool = False
+    covariance: list[list[Number]] | None = None
+    weight_decay: Number | None = None
     t_end: Number | None = None
     rule: str | None = None
     damping: Number | None = None
@@ -104,7 +142,11 @@ _RANGES = {"grid": "w1=-1.5:1.5", "vary": "angle=0:3:25"}
 
 def read(kind: type[Settings], options: dict[str, Any]) -> Settings:
     """Lay the options that were given over the file, and check the result."""
-    given = {name: value for name, value in options.items() if value not in (None, (), [])}
+    given = {
+        name: value
+        for name, value in options.items()
+        if value not in (None, (), []) and value is not False
+    }
     given.pop("overwrite", None)
     values = _read_file(Path(given.pop("file"))) if "file" in given else {}
     if chosen := given.keys() & STARTS:
@@ -114,6 +156,10 @@ def read(kind: type[Settings], options: dict[str, Any]) -> Settings:
             _set(values, *name.split("_"), value=_parse_list(name, value))
         elif name in ("random", "units", "scale", "seed") and kind is SweepSettings:
             _set(values, "random", "count" if name == "random" else name, value=value)
+        elif name == "teacher_activation":
+            _set(values, "teacher", "activation", value=value)
+        elif name == "data" or name in Data.model_fields:
+            _set(values, "data", "file" if name == "data" else name, value=value)
         elif name in _RANGES:
             values[name] = _parse_ranges(name, value)
         else:
@@ -169,7 +215,6 @@ def _describe(error: ValidationError) -> str:
     if fault["type"] == "extra_forbidden":
         return f"unknown setting {place!r}"
     if fault["type"] == "missing":
-        return f"{place} is missing" + (
-            "; give it with --random" if place == "random.count" else ""
-        )
+        option = {"random.count": "random", "data.file": "data", "data.target": "target"}.get(place)
+        return f"{place} is missing" + (f"; give it with --{option}" if option else "")
     return f"{place}: {fault['msg'].removeprefix('Value error, ')} (got {fault['input']!r:.80})"

@@ -81,7 +81,7 @@ def _detail(basins: Basins, number: int) -> str:
     attractors = basins.attractors
     if attractors.outcome[number] != Outcome.SOLVED:
         return f", loss {attractors.loss[number]:.4g}"
-    if basins.starts.units > 4:
+    if basins.starts.units > 4 or isinstance(basins.teacher, tuple):
         return ""
     task, teacher = basins.task[0], host_rows(basins.task[1])
     teacher = np.asarray(teacher_in_view(task, teacher.reshape(teacher.shape[-2:])))[:, :-1]

@@ -1,18 +1,19 @@
 """The outcome of a state. `triage` is cheap, and `identify` examines what it leaves at rest."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
-from jaxsing.landscape.lanes import select, stored, total
+from jaxsing.landscape.lanes import flat, select, stored, total
 from jaxsing.singular.channel import find_channel
 from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.minimum import find_minimum
+from jaxsing.singular.newton import newton_step
 from jaxsing.singular.setting import Setting
 from jaxsing.singular.ties import is_tied, no_ties
 
@@ -21,6 +22,8 @@ _LARGEST_SOLUTION = 1e3  # Σ|w| over Σ|v|. Beyond it, "zero to rounding" says 
 _LARGEST_BECALMED = 30.0  # The same, for giving up on a state that rounding has brought to rest.
 _MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
 _IDLE_UNIT = 1e-4  # The output weight, over that of the teacher's unit.
+_DECIMALS = 4  # Of an isolated solution's weights. Newton's step leaves a far smaller error.
+_MOST_SIGNS = 16
 
 
 class Diagnosis(NamedTuple):
@@ -55,7 +58,7 @@ def triage(setting: Setting, weights: Weights, loss: PerLane, fall: PerLane) -> 
         singularity(setting.teacher, seen, surface.form.flips),
         solved | failed,
         loss,
-        _assignment(setting, seen),
+        _assignment(setting, seen) if setting.task.data is None else _solution(setting, weights),
         jnp.zeros_like(loss),
     )
 
@@ -105,7 +108,7 @@ def identify(
 def _assignment(setting: Setting, weights: Weights) -> Weights:
     """Replace each unit of a solution with the teacher's unit that it copies, or with zeros."""
     task = setting.task
-    if task.data is not None or task.form.activation != task.teacher_form.activation:
+    if task.form.activation != task.teacher_form.activation:
         return jnp.full_like(weights, jnp.nan)
     teacher = jnp.broadcast_to(setting.teacher, setting.teacher.shape[:2] + weights.shape[2:])
     sign, distance = separations(weights[:, :-1], teacher[:, :-1], task.form.flips)
@@ -118,6 +121,19 @@ def _assignment(setting: Setting, weights: Weights) -> Weights:
     idle = (teacher[:, -1] == 0) | (norms(teacher[:, :-1]) == 0)
     recognised = (copies.any(0) | idle).all(0)[None, None]
     return jnp.where(recognised, total(match[:, :, None] * stored(marks)[None], 1), jnp.nan)
+
+
+def _solution(setting: Setting, weights: Weights) -> Weights:
+    """An exact fit to a data set: its weights if it is isolated, or else their signs."""
+    close, zero = setting.neighbours(weights), jnp.zeros(weights.shape[2:])
+    newton = newton_step(setting, weights, close, jnp.zeros_like(weights), zero)
+    seen = setting.view(weights + jnp.where(newton.positive[None, None], newton.step, 0.0))
+    inner, signs = seen[:, :-1], jnp.sign(seen)
+    # In a wider network nearly every start would have a pattern of its own.
+    few = len(flat(seen)) <= _MOST_SIGNS
+    pattern = signs[:, :-1] * cast(Array, setting.spread)[None] if few else jnp.nan
+    inner = jnp.where(newton.positive[None, None], jnp.round(inner, _DECIMALS) + 0.0, pattern)
+    return jnp.concatenate([inner, signs[:, -1:]], axis=1)
 
 
 def _up_to_rotation(

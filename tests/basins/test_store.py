@@ -9,7 +9,7 @@ from jaxsing.basins.store import saving, writing
 
 @pytest.fixture
 def saved(small_map, tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "block_shape", lambda shape: (5, 20))
+    monkeypatch.setattr(saving, "block_shape", lambda *_: (5, 20))
     js.save(tmp_path / "map.zarr", small_map)
     return tmp_path / "map.zarr"
 

@@ -90,6 +90,8 @@ def test_an_earlier_result_is_replaced_only_when_asked(jaxsing, command):
         ("sweep --vary width=1:2:3", None, "vary.width: Input should be"),
         ("sweep --vary angle=1:2", None, "--vary must look like"),
         ("show nowhere.zarr", None, "does not exist"),
+        ("sweep --activation swish", None, "Error: activation must be one of"),
+        ("sweep --data a.csv", None, "data.target is missing; give it with --target"),
         ("sweep --size 10000000", None, "too many; the limit is"),
         ("sweep --grid w9=0:1", None, "no weight 'w9'"),
         ("sweep --grid w1", None, "--grid must look like"),
@@ -262,3 +264,25 @@ def test_vary_makes_a_scan(jaxsing):
     assert (status, basins.shape) == (0, (3, 40))
     np.testing.assert_allclose(basins.axes[0].values, [1, 10, 100])
     assert f"{(basins.outcome[2] == js.Outcome.SOLVED).mean():.2%}" in output
+
+
+def test_a_table_takes_the_place_of_the_teacher(jaxsing, tmp_path):
+    (tmp_path / "xor.csv").write_text("id,a,b,y\np,0,0,0\nq,0,1,1\nr,1,0,1\ns,1,1,0\n")
+    options = "--data xor.csv --target y --ignore id --activation sigmoid --biases --t-end 100"
+    assert jaxsing(f"sweep --random 5 {options}")[0] == 0
+    basins = js.load_basins("basins.zarr")
+    errors = basins.final([[0, 0], [0, 1], [1, 0], [1, 1]]) - np.array([[0, 1, 1, 0]])
+    np.testing.assert_allclose(basins.loss, (errors**2).mean(1) / 2, rtol=1e-10)
+    assert (basins.starts.activation, basins.starts.inner_bias.shape) == ("sigmoid", (5, 2))
+    assert jaxsing("show basins.zarr")[0] == 0
+
+
+def test_flow_takes_an_activation(jaxsing):
+    status, output = jaxsing("flow --activation relu --t-end 10")
+    start, teacher = (
+        js.MLP(n.inner, n.outer, activation="relu")
+        for n in (js.guo.table_1_start(), js.guo.teacher())
+    )
+    assert status == 0
+    assert f"{js.flow(start, teacher, 10).loss[-1]:.7g}" in output
+    assert xr.open_zarr("flow.zarr").activation == "relu"

@@ -6,7 +6,7 @@ from typing import Any
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.blocks import block_shape, blocks_of
 from jaxsing.basins.dataset import to_xarray
-from jaxsing.basins.deferred import rows_of
+from jaxsing.basins.deferred import most_at_once, rows_of
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.reading import open_group
@@ -49,7 +49,9 @@ def _write_sweep(path: Path, basins: Basins, given: dict[str, Any] | None) -> No
     axes = basins.axes if given is None else batch_axes(basins.starts, given)
     variables = sweep_variables(axes, basins.starts, *basins.task, basins.rate)
     attributes = attributes_of("sweep", basins.task[0], basins.settings)
-    writer = Writer(path, variables, attributes, axes, block_shape(basins.shape))
+    writer = Writer(
+        path, variables, attributes, axes, block_shape(basins.shape, most_at_once(basins.starts))
+    )
     for block in blocks_of(basins.shape, writer.block):
         writer.write_inputs(block, from_rows(rows_of(basins.starts, block), Form.of(basins.starts)))
         results = {name: basins.arrays[name][block.region] for name in result_layout(basins.starts)}

@@ -11,7 +11,8 @@ from jaxsing.network.elementary import exp2m1
 
 
 def _value_and_slope(a: Array) -> tuple[Array, Array]:
-    value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -1000, 1000)))
+    # The limit keeps the square finite, which a second derivative needs.
+    value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -500, 500)))
     return value, value * (1 - value)
 
 

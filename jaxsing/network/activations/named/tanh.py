@@ -10,7 +10,7 @@ from jaxsing.network.elementary import exp2m1
 
 
 def _value_and_slope(a: Array) -> tuple[Array, Array]:
-    grown = exp2m1(jnp.clip(a * (2 / math.log(2)), -1000, 1000))
+    grown = exp2m1(jnp.clip(a * (2 / math.log(2)), -100, 100))
     value = grown / (grown + 2)
     return value, 1 - value**2
 
