@@ -35,9 +35,13 @@ Activation = Annotated[
     str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
 ]
 TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
-Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
+Biases = Annotated[
+    bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")
+]
 WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
-DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
+DataFile = Annotated[
+    Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")
+]
 Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
 Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
 Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
@@ -95,17 +99,7 @@ def sweep(
     ] = None,
     scale: Annotated[float | None, option("Of random weights. Default: 1.", "Starts")] = None,
     seed: Annotated[int | None, option("Of random starts. Default: 0.", "Starts")] = None,
-    t_end: Activation = Annotated[
-    str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
-]
-TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
-Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
-WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
-DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
-Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
-Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
-Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
-TEnd = None,
+    t_end: TEnd = None,
     rule: Rule = None,
     damping: Damping = None,
     rate: Rate = None,
@@ -171,17 +165,7 @@ def flow(
     decimal: data_app.Decimal = None,
     separator: data_app.Separator = None,
     encoding: data_app.Encoding = None,
-    t_end: Activation = Annotated[
-    str | None, option("Of both networks, as in relu or tanh. Default: erf.", "Networks", "NAME")
-]
-TeacherActivation = Annotated[str | None, option("If it is another.", "Networks", "NAME")]
-Biases = Annotated[bool, typer.Option("--biases", help="Give the student biases.", rich_help_panel="Networks")]
-WeightDecay = Annotated[float | None, option("Adds half this times the squared weights.", "Flow")]
-DataFile = Annotated[Path | None, option("A table to learn, in place of a teacher.", "Table", "FILE")]
-Target = Annotated[list[str] | None, data_app.columns("The column of --data to predict.")]
-Ignore = Annotated[list[str] | None, data_app.columns("A column to leave out, such as ids.")]
-Input = Annotated[list[str] | None, data_app.columns("An input. Default: all other columns.")]
-TEnd = None,
+    t_end: TEnd = None,
     rule: Rule = None,
     damping: Damping = None,
     rate: Rate = None,

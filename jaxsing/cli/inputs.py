@@ -34,9 +34,9 @@ def student(settings: FlowSettings, target: Any) -> js.MLP:
     """The chosen student, or Table 1's. Biases that are not given begin at zero."""
     chosen = _network("student", settings.student, js.guo.table_1_start(), settings.activation)
     if chosen.inputs != _sizes(target)["inputs"]:
-        learned = "teacher" if settings.data is None else "data"
+        learned, inputs = "teacher" if settings.data is None else "data", _sizes(target)["inputs"]
         raise ValueError(
-            f"the {learned} has {_sizes(target)['inputs']} inputs and the student has {chosen.inputs}; "
+            f"the {learned} has {inputs} inputs and the student has {chosen.inputs}; "
             "give --student-inner and --student-outer to match, or --random for a sweep"
         )
     if not settings.biases:

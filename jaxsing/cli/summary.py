@@ -43,8 +43,10 @@ def print_summary(basins: js.Basins) -> None:
     if not basins.finished:
         return
     if len(basins.attractors) and not basins.teacher_shape:
-        with contextlib.suppress(ValueError):  # It needs the activation, which may be a user's.
+        try:
             _print_families(basins)
+        except ValueError as error:
+            print(f"No table of attractors: {error}\n")
     table = _table("Arrived", "By the time", "95% interval")
     for row in basins.hitting_quantiles().to_dict("records"):
         interval = f"{row['low']:.4g} to {row['high']:.4g}"

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.task import PLAIN_TASK, Task
-from jaxsing.network.memory import require_memory
 from jaxsing.singular.setting import natural_scale
 
 Rows = Float[np.ndarray, "k n+1"]
@@ -74,7 +73,6 @@ def polish(
 ) -> Points:
     """Move the trained weights of each state that is `wanted`, if Newton's method converges."""
     count, p = trained.shape
-    require_memory(f"the Hessian of {p:,} weights", 64 * p**2)
     size = 1 if count == 1 else min(max(_HESSIAN_ENTRIES // p**2, 1), _MOST_AT_ONCE)
     points = Points(states.copy(), np.empty(count, bool), np.empty(count), np.empty((count, p)))
     for first in range(0, count, size):

@@ -206,7 +206,8 @@ def test_a_sweep_on_many_inputs_is_the_same_sweep_in_their_span(teacher):
     np.testing.assert_allclose(final, expected.final.inner[solved] @ basis, atol=1e-4)
     np.testing.assert_allclose(final, basins.attractors.inner[basins.attractor[solved]], atol=1e-4)
     assert len(basins.attractors) == len(expected.attractors)
-    assert (basins.attractor_table()["at_limit"] == (basins.attractors.outcome == 1)).all()
+    with pytest.raises(ValueError, match="at most 2,000 weights"):
+        basins.attractor_table()
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """The table of the attractors: how much each attracts, and the network that it is."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Int
 
+from jaxsing.basins.deferred import row_shape
 from jaxsing.basins.statistics.groups import Groups, names_of
 from jaxsing.basins.statistics.intervals import checked_confidence
 from jaxsing.basins.statistics.shares import share_columns
@@ -19,11 +21,18 @@ if TYPE_CHECKING:
 
     from jaxsing.basins.result import Basins
 
+_MOST_WEIGHTS = 2000
+
 
 def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: Any) -> "DataFrame":
     """See `Basins.attractor_table`."""
     if by not in ("attractor", "family"):
         raise ValueError(f"by must be 'attractor' or 'family', got {by!r:.80}")
+    if (size := math.prod(row_shape(basins.starts))) > _MOST_WEIGHTS:
+        raise ValueError(
+            f"attractor_table is for at most {_MOST_WEIGHTS:,} weights, got {size:,}; "
+            "use share_table and basins.attractors"
+        )
     most = None if largest is None else whole_number("largest", largest)
     level, groups, attractors = (
         checked_confidence(confidence),
