@@ -53,7 +53,7 @@ def starts(settings: SweepSettings, target: Any) -> tuple[js.MLP, dict[str, np.n
         for name in ("student", "size"):
             if getattr(settings, name) is not None:
                 raise ValueError(f"{name} has no effect on random starts; leave one of them out")
-        kind = {"inner_bias": settings.biases, "outer_bias": settings.biases}
+        kind: dict[str, Any] = {"inner_bias": settings.biases, "outer_bias": settings.biases}
         draws = _sizes(target) | kind | settings.random.model_dump(exclude_none=True)
         return js.random_starts(**draws, activation=settings.activation or "erf"), None
     if (plane := settings.plane) is not None:

@@ -22,8 +22,8 @@ THRESHOLD = 1e-3
 
 def sweep(width: int, runs: int, seed: int = 0) -> js.Basins:
     """Starts from N(0, 1/k), each run to its fate, on an orthonormal teacher."""
-    options = {"seed": seed, "distribution": "normal", "scale": width**-0.5}
-    inner = js.random_starts(runs, width, width, **options).inner  # type: ignore[arg-type]
+    options: dict = {"seed": seed, "distribution": "normal", "scale": width**-0.5}
+    inner = js.random_starts(runs, width, width, **options).inner
     starts = js.MLP(inner, np.ones((runs, width)), activation="relu")
     return js.sweep(starts, js.MLP(np.eye(width), np.ones(width), activation="relu"), rate=(1, 0))
 
