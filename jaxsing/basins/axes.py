@@ -7,8 +7,9 @@ from jaxtyping import Float
 
 from jaxsing.basins.deferred import Deferred
 from jaxsing.network.checks import real_numbers
+from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import flatten, weight_names
+from jaxsing.network.order import flatten, from_layers, host_rows, layers_of, places, weight_names
 
 
 class Axis(NamedTuple):
@@ -43,30 +44,28 @@ def batch_axes(starts: MLP, given: dict[str, Any] | None = None) -> list[Axis]:
 
 def _varied_weights(starts: MLP) -> dict[int, tuple[str, np.ndarray]]:
     """The name and the values of the weight, for each axis that has one to itself."""
-    rank, inner, outer = len(starts.batch_shape), np.asarray(starts.inner), np.asarray(starts.outer)
+    rank, layers = len(starts.batch_shape), {n: np.asarray(a) for n, a in layers_of(starts).items()}
+    if not rank:
+        return {}
     # Starts that are repeated for each teacher or rate need only be looked at once.
-    once = tuple(slice(None) if stride else slice(1) for stride in inner.strides[:rank])
-    columns = [
-        outer[once][..., unit] if column == starts.inputs else inner[once][..., unit, column]
-        for unit, column in np.ndindex(starts.units, starts.inputs + 1)
-    ]
-    weights = dict(zip(weight_names(starts), columns, strict=True))
-    varies = {
-        name: [axis for axis in range(rank) if (values != values.take([0], axis)).any()]
-        for name, values in weights.items()
-    }
+    once = tuple(slice(None) if stride else slice(1) for stride in layers["inner"].strides[:rank])
+    rows = host_rows(from_layers(starts.activation, **{n: a[once] for n, a in layers.items()}))
+    vectors = rows.reshape(*rows.shape[:-2], -1)[..., places(starts)]
+    varies = np.array(
+        [(vectors != vectors.take([0], axis)).any(tuple(range(rank))) for axis in range(rank)]
+    )
     found = {}
     for axis in range(rank):
-        names = [name for name in weights if axis in varies[name]]
-        if len(names) == 1 and varies[names[0]] == [axis]:
+        weights = np.flatnonzero(varies[axis])
+        if len(weights) == 1 and varies[:, weights].sum() == 1:
             line = tuple(slice(None) if other == axis else 0 for other in range(rank))
-            found[axis] = names[0], np.array(weights[names[0]][line])
+            found[axis] = weight_names(starts)[weights[0]], vectors[line][:, weights[0]].copy()
     return found
 
 
 def locate(starts: MLP, axes: list[Axis], student: MLP) -> Float[np.ndarray, " axes"] | None:
     """Where `student` lies on a flat map of starts, or `None` if it is not on the map."""
-    if student.inner.shape != starts.inner.shape[-2:]:
+    if (student.inner.shape, Form.of(student)) != ((starts.units, starts.inputs), Form.of(starts)):
         return None
     corners = np.eye(len(axes) + 1, len(axes), -1, int) * (np.array(starts.batch_shape) - 1)
     origin, *ends = np.asarray(flatten(starts[tuple(corners.T)]))

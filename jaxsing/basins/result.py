@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Int
@@ -12,9 +12,16 @@ from jaxtyping import Int
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis, batch_axes
 from jaxsing.basins.blocks import Block, Shape, blocks_of
+from jaxsing.basins.statistics import hitting, limits, shares
+from jaxsing.basins.statistics.groups import Along
+from jaxsing.landscape.task import Task, checked_task
+from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_layers
+from jaxsing.network.order import LAYERS, from_layers, layers_of
 from jaxsing.singular.labels import Outcome
+
+if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
 
 # The results that are one number for each start, with their types.
 PER_START: dict[str, Any] = {
@@ -28,10 +35,16 @@ PER_START: dict[str, Any] = {
 }
 
 
-def result_layout(units: int, inputs: int) -> dict[str, tuple[Any, Shape]]:
+def result_layout(starts: MLP) -> dict[str, tuple[Any, Shape]]:
     """The type and the shape of each result of one start."""
-    layers = {"final_inner": (np.float64, (units, inputs)), "final_outer": (np.float64, (units,))}
-    return {name: (dtype, ()) for name, dtype in PER_START.items()} | layers
+    layers = Form.of(starts).layers(starts.units, starts.inputs)
+    final = {f"final_{name}": (np.float64, shape) for name, shape in layers.items()}
+    return {name: (dtype, ()) for name, dtype in PER_START.items()} | final
+
+
+def named_layers(prefix: str, network: MLP) -> dict[str, Any]:
+    """A network's arrays, by their names in a store."""
+    return {f"{prefix}_{name}": array for name, array in layers_of(network).items()}
 
 
 def _read(name: str) -> Any:
@@ -55,7 +68,8 @@ class Basins:
         steps: The steps that each start took, rejected ones included.
         attractors: The distinct limits, and which are symmetric copies of each other.
         starts: The networks at t = 0.
-        teacher: The network that they learned, or a batch that broadcasts against them.
+        teacher: The network that they learned, a batch that broadcasts against them, or `(x, y)`.
+        covariance: Of the inputs, if one was given.
         rate: The rates `(inner, outer)`, which broadcast against the starts.
         settings: The other settings of `sweep`, with the defaults filled in.
         arrays: The results by their names in a store. Slicing one reads only that part.
@@ -66,10 +80,11 @@ class Basins:
     arrays: Mapping[str, Any]
     attractors: Attractors
     starts: MLP
-    teacher: MLP
+    teacher: Any
     settings: dict[str, Any]
     named_axes: dict[str, Any] | None = None
     finished: bool = True
+    covariance: np.ndarray | None = None
 
     t, loss, hitting_time, steps = map(_read, ["t", "loss", "hitting_time", "steps"])
     outcome, singularity, attractor = map(_read, ["outcome", "singularity", "attractor"])
@@ -77,9 +92,15 @@ class Basins:
     @functools.cached_property
     def final(self) -> MLP:
         """The networks at the end."""
-        return from_layers(
-            "erf", inner=self.arrays["final_inner"][...], outer=self.arrays["final_outer"][...]
-        )
+        names = [name for name in LAYERS if f"final_{name}" in self.arrays]
+        layers = {name: self.arrays[f"final_{name}"][...] for name in names}
+        return from_layers(self.starts.activation, **layers)
+
+    @functools.cached_property
+    def task(self) -> tuple[Task, MLP]:
+        """What was learned, and the teacher or a data set's stand-in for one."""
+        decay = self.settings.get("weight_decay")
+        return checked_task(self.starts, self.teacher, self.covariance, decay, many_teachers=True)
 
     @functools.cached_property
     def rate(self) -> tuple[np.ndarray, np.ndarray]:
@@ -101,6 +122,12 @@ class Basins:
         """The number of starts."""
         return math.prod(self.shape)
 
+    @property
+    def teacher_shape(self) -> Shape:
+        """The batch axes of the teachers, which are `()` if there is one."""
+        shape = getattr(self.teacher, "batch_shape", ())
+        return shape if math.prod(shape) > 1 else ()
+
     def blocks(self, *names: str) -> Iterator[tuple[Block, list[np.ndarray]]]:
         """These `arrays`, one block after another, so that any size of sweep fits in memory."""
         chunks = getattr(self.arrays["outcome"], "chunks", None)
@@ -115,8 +142,65 @@ class Basins:
         """The share of the starts that had each outcome that occurred."""
         return {outcome: count / self.size for outcome, count in self.counts().items()}
 
+    def share_table(
+        self, by: str = "outcome", *, along: Along = None, confidence: float = 0.95
+    ) -> "DataFrame":
+        """Each `share` of the starts, with Clopper and Pearson's interval from `low` to `high`.
+
+        Args:
+            by: `"outcome"`, `"attractor"`, or `"family"` to count symmetric copies together.
+                Starts with no attractor get a row for each outcome, numbered −1.
+            along: The name of a batch axis, or several, to give shares at each of its values.
+            confidence: The level of the interval. It assumes that the starts were drawn at random.
+        """
+        return shares.share_table(self, by, along, confidence)
+
+    def attractor_table(
+        self, by: str = "attractor", *, largest: int | None = None, confidence: float = 0.95
+    ) -> "DataFrame":
+        """The share, loss, singularity, weights and Hessian's eigenvalues of each attractor.
+
+        A channel's limit has infinite weights. Its row has `at_limit` false, and gives the weights
+        and eigenvalues where its furthest run stopped.
+
+        Args:
+            by: `"attractor"`, or `"family"` for one row for all symmetric copies.
+            largest: Give only this many, in descending order of share.
+            confidence: As for `share_table`.
+        """
+        return limits.attractor_table(self, by, largest, confidence)
+
+    def hitting_quantiles(
+        self,
+        q: Any = (0.1, 0.5, 0.9),
+        *,
+        by: str | None = None,
+        along: Along = None,
+        confidence: float = 0.95,
+    ) -> "DataFrame":
+        """The `time` by which a share `q` of all runs had arrived, or `inf` if so many never did.
+
+        `low` and `high` allow for sampling, and for runs that were stopped before they arrived.
+        The other arguments are those of `share_table`.
+        """
+        return hitting.hitting_quantiles(self, q, by, along, confidence)
+
+    def survival(
+        self,
+        times: Any = None,
+        *,
+        by: str | None = None,
+        along: Along = None,
+        confidence: float = 0.95,
+    ) -> "DataFrame":
+        """The `share` of all runs that had not arrived by each time. See `hitting_quantiles`.
+
+        The default times span the hitting times, evenly on a logarithmic scale.
+        """
+        return hitting.survival(self, times, by, along, confidence)
+
     def plot(self, **options: Any) -> Any:
-        """Draw the attractors beside the hitting times, and return the matplotlib figure.
+        """Draw where the starts end and when, and return the matplotlib figure.
 
         `options` are those of `jaxsing.plot.basins.basins_figure`.
         """

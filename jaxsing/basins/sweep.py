@@ -1,6 +1,7 @@
 """The averaged learning of many students at once."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 import os
@@ -11,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxsing.basins.attractors import Attractors, Census
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.batch import Job, survey
 from jaxsing.basins.blocks import Shape, block_shape
-from jaxsing.basins.deferred import Deferred, broadcast
+from jaxsing.basins.deferred import Deferred, broadcast, most_at_once
 from jaxsing.basins.dispatch import Inputs, compute, local_workers
 from jaxsing.basins.gather import gather
 from jaxsing.basins.result import Basins, result_layout
@@ -28,8 +30,9 @@ from jaxsing.dynamics.problem import (
     checked_time,
     rule_settings,
 )
-from jaxsing.landscape.exact import check_networks
+from jaxsing.dynamics.span import lift_limits
 from jaxsing.landscape.hardware import all_hardware
+from jaxsing.landscape.task import checked_task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
@@ -41,12 +44,14 @@ _WRITERS = 4  # Threads. It takes a few to keep up with a GPU or a cluster.
 
 def sweep(
     students: MLP,
-    teacher: MLP,
+    teacher: Any,
     t_end: Any = None,
     *,
     rule: str = "gradient",
     rate: Any = 1.0,
     damping: Any = None,
+    covariance: Any = None,
+    weight_decay: Any = 0.0,
     tol: Any = 1e-6,
     solver: Any = None,
     target_loss: Any = None,
@@ -64,12 +69,15 @@ def sweep(
     Args:
         students: The starts, as one `MLP` with leading axes. See `grid`, `plane` and
             `random_starts`.
-        teacher: The network that they learn, or a batch of them that broadcasts against the starts.
+        teacher: The network that they learn, a batch of them that broadcasts against the starts,
+            or a data set `(x, y)`.
         t_end: When to stop. With `None`, each start runs until its fate is known.
         rule: `"gradient"`, `"natural"` or `"bpwa"`. See `flow`.
         rate: η. A tuple is `(inner, outer)`, so `(1, 0)` freezes the output weights. An array
             broadcasts against the starts.
         damping: λ: by default 1e-6 for the natural gradient, and 5e-14 for the ridge of BPWA.
+        covariance: Of the Gaussian inputs, in place of I.
+        weight_decay: As in `loss`, which then includes it.
         tol: The error allowed in each step, relative and absolute.
         solver: Any diffrax solver, to run under `vmap`. The default is far faster.
         target_loss: The loss that `hitting_time` refers to. The default is 1e-6 of the
@@ -88,10 +96,14 @@ def sweep(
     ['PLATEAU', 'MOVING']
     """
     known = () if isinstance(students, Deferred) else students
-    if is_traced((known, teacher, t_end, rate, damping, tol, target_loss)):
+    if is_traced(
+        (known, teacher, t_end, rate, damping, covariance, weight_decay, tol, target_loss)
+    ):
         raise TypeError("sweep cannot run under jit, vmap or grad; use flow there")
-    check_networks(students, teacher, "students", many_teachers=True)
-    kind = checked_rule(rule)
+    task, teacher = checked_task(
+        students, teacher, covariance, weight_decay, name="students", many_teachers=True
+    )
+    kind = checked_rule(rule, task)
     rates = [np.asarray(part) for part in checked_rates(rule, rate)]
     shape, teachers = _result_shape(students, teacher, rates), host_rows(teacher)
     inputs = Inputs(broadcast(students, shape), (rates[0], rates[1]), teachers)
@@ -99,6 +111,7 @@ def sweep(
     executor = _checked_executor(executor)
     job = Job(
         units=students.units,
+        task=task,
         teacher=teachers[(0,) * len(teacher.batch_shape)],
         many_teachers=math.prod(teacher.batch_shape) > 1,
         kind=kind,
@@ -119,7 +132,7 @@ def sweep(
         "max_steps": job.max_steps,
     }
 
-    count, layout = math.prod(shape), result_layout(students.units, students.inputs)
+    count, layout = math.prod(shape), result_layout(students)
     size = count * sum(np.dtype(dtype).itemsize * math.prod(own) for dtype, own in layout.values())
     in_memory = store is None or size <= _MOST_BYTES_KEPT
     threads = local_workers(job, plan, count) if executor is None else 0
@@ -130,7 +143,10 @@ def sweep(
             f"{error}{'; give it a store' * (size > _MOST_BYTES_KEPT and in_memory)}"
         ) from None
 
-    block, report = block_shape(shape, plan.block), progress or (lambda _: None)
+    block, report = (
+        block_shape(shape, min(plan.block, most_at_once(students))),
+        progress or (lambda _: None),
+    )
     with contextlib.ExitStack() as stack:
         journal = None
         if store is not None:
@@ -139,8 +155,8 @@ def sweep(
             from jaxsing.basins.store.reading import open_basins
 
             path, found = Path(store).expanduser(), batch_axes(inputs.starts, named_axes)
-            variables = sweep_variables(found, students.units, teacher, inputs.rates)
-            attributes = attributes_of("sweep", teacher, settings)
+            variables = sweep_variables(found, students, task, teacher, inputs.rates)
+            attributes = attributes_of("sweep", task, settings)
             attributes["made_from"] = made_from(students, job, inputs, found, settings)
             journal = stack.enter_context(
                 open_journal(path, variables, attributes, found, block, overwrite)
@@ -148,11 +164,32 @@ def sweep(
         run = functools.partial(compute, job, surveyed, inputs, executor, report)
         writers = 1 if plan.hardware.on_cpu and executor is None else _WRITERS
         arrays, attractors = gather(
-            run, shape, block, layout if in_memory else {}, journal, writers, report
+            run,
+            Census(task.form.flips),
+            functools.partial(_as_given, job, teachers),
+            inputs.starts,
+            block,
+            layout if in_memory else {},
+            journal,
+            writers,
+            report,
         )
     arrays = arrays if in_memory else dict(open_basins(path).arrays)
     arrays |= dict(zip(RATES, rates, strict=True))
-    return Basins(arrays, attractors, inputs.starts, teacher, settings, named_axes)
+    learned = teacher if task.data is None else task.data
+    covariance = None if task.covariance is None else np.asarray(task.covariance)
+    return Basins(
+        arrays, attractors, inputs.starts, learned, settings, named_axes, covariance=covariance
+    )
+
+
+def _as_given(job: Job, teachers: np.ndarray, found: Attractors) -> Attractors:
+    """Limits are compared on as few inputs as will do, each with a size of 1."""
+    inner, spread = found.inner, job.task.spread()
+    if job.reduced_inputs:
+        own = teachers.reshape(-1, *job.teacher.shape)[found.teacher if job.many_teachers else 0]
+        inner = lift_limits(job.task, own, inner)
+    return dataclasses.replace(found, inner=inner if spread is None else inner / spread)
 
 
 def _result_shape(students: MLP, teacher: MLP, rates: list[np.ndarray]) -> Shape:

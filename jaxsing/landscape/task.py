@@ -1,9 +1,9 @@
 """What a student is to learn: a teacher on Gaussian inputs or a data set, with any weight decay."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -19,6 +19,7 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 
 LARGEST_WEIGHT = 1e50  # Of a teacher, or in a data set. Far larger ones overflow when squared.
+_FEW_SAMPLES = 64
 
 
 class Task(eqx.Module):
@@ -44,6 +45,18 @@ class Task(eqx.Module):
             surface = GaussianSurface(self.form, self.teacher_form, teacher, self.covariance)
         return surface if self.weight_decay is None else _Decayed(surface, self.weight_decay)
 
+    def spread(self) -> Float[Array, " d"] | None:
+        """The root mean square of each input, and 1 for a bias. `None` for standard inputs."""
+        if self.data is not None:
+            squares = (self.data.x**2).mean(0)
+        elif self.covariance is not None:
+            squares = self.covariance.diagonal()
+        else:
+            return None
+        xp = squares.__array_namespace__()
+        squares = xp.pad(squares, (0, int(self.form.inner_bias)))
+        return xp.sqrt(xp.where(squares > 0, squares, 1.0))
+
     def teacher(self, rows: Any) -> Any:
         """What the user gave as the teacher: an `MLP` with these rows, or the data."""
         return from_rows(rows, self.teacher_form) if self.data is None else self.data
@@ -67,6 +80,49 @@ class Task(eqx.Module):
         """Refuse, by name, whatever `what` does not cover."""
         if extras := self.extras():
             raise ValueError(f"{what} does not support {' or '.join(extras)}")
+
+
+PLAIN_TASK = Task()
+
+
+class Outline(NamedTuple):
+    """A task without its values, which is all that compiled code is fixed to."""
+
+    form: Form = PLAIN
+    teacher_form: Form = PLAIN
+    covariance: bool = False
+    weight_decay: bool = False
+    samples: int = 0
+
+    @classmethod
+    def of(cls, task: Task) -> "Outline":
+        """The outline of this task."""
+        given = (task.covariance is not None, task.weight_decay is not None)
+        return cls(task.form, task.teacher_form, *given, len(task.data.x) if task.data else 0)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a step takes about as long as for plain erf units, and not 100 times longer."""
+        if self.samples:
+            return self.samples <= _FEW_SAMPLES
+        both = (self.form, self.teacher_form)
+        closed = all(f.activation == "erf" for f in both) or all(f.rescales for f in both)
+        return closed and not any(form.inner_bias for form in both)
+
+    def example(self, inputs: int) -> Task:
+        """A task with shapes in place of values."""
+
+        def like(*shape: int) -> Any:
+            return jax.ShapeDtypeStruct(shape, np.float64)
+
+        data = Data(like(self.samples, inputs), like(self.samples, *self.form.output_shape))
+        return Task(
+            self.form,
+            self.teacher_form,
+            like(inputs, inputs) if self.covariance else None,
+            like() if self.weight_decay else None,
+            data if self.samples else None,
+        )
 
 
 def checked_task(
@@ -102,17 +158,18 @@ def checked_task(
     ), teacher
 
 
-def check_type(name: str, network: Any) -> None:
-    """Refuse what is not an `MLP`."""
+def check_type(name: str, network: Any, *, single: bool = False) -> None:
+    """Refuse what is not an `MLP`, or a batch where a `single` one is needed."""
     require_x64()
     if not isinstance(network, MLP):
         raise TypeError(f"{name} must be a jaxsing.MLP, got {type(network).__name__}")
+    if single and network.batch_shape:
+        raise ValueError(f"{name} must be one network, got a batch of shape {network.batch_shape}")
 
 
 def check_teacher(student: MLP, teacher: MLP, name: str, *, many: bool = False) -> None:
     """Refuse a teacher that does not fit the student."""
-    if teacher.batch_shape and not many:
-        raise ValueError(f"teacher must be one network, got a batch of shape {teacher.batch_shape}")
+    check_type("teacher", teacher, single=not many)
     if student.inputs != teacher.inputs:
         raise ValueError(
             f"{name} and teacher must have the same number of inputs, "
@@ -164,10 +221,9 @@ def _checked_data(pair: Any, student: MLP, name: str) -> Data:
 
 
 def _stand_in(data: Data, form: Form) -> MLP:
-    xp = jnp if is_traced(data) else np
-    spread, size = (xp.sqrt((array**2).mean(0)) for array in data)
-    inner = 1 / xp.where(spread > 0, spread, 1.0)
-    return MLP(inner[None], xp.asarray(size)[None], activation=form.activation)
+    spread: Any = Task(data=data).spread()
+    size = (data.y**2).mean(0, keepdims=True) ** 0.5
+    return MLP(1 / spread[None], size, activation=form.activation)
 
 
 class _Decayed(Surface):
@@ -176,9 +232,12 @@ class _Decayed(Surface):
     bare: Surface
     decay: Float[Array, ""]
 
-    form = property(lambda self: self.bare.form)  # type: ignore[assignment]
-    mean_square = property(lambda self: self.bare.mean_square)  # type: ignore[assignment]
-    teacher_size = property(lambda self: self.bare.teacher_size)  # type: ignore[assignment]
+    form = property(lambda self: self.bare.form)
+    mean_square = property(lambda self: self.bare.mean_square)
+    teacher_size = property(lambda self: self.bare.teacher_size)
+
+    def __init__(self, bare: Surface, decay: Array) -> None:
+        self.bare, self.decay = bare, decay
 
     def slope(self, weights: Weights) -> tuple[PerLane, Weights]:
         loss, gradient = self.bare.slope(weights)

@@ -26,6 +26,8 @@ class Form(NamedTuple):
     @classmethod
     def of(cls, network: MLP) -> "Form":
         """The form of this network."""
+        if isinstance(known := getattr(network, "form", None), Form):
+            return known  # Its arrays may not exist yet.
         biases = (network.inner_bias is not None, network.outer_bias is not None)
         return cls(network.activation, *biases, network.output_shape)
 
@@ -48,6 +50,16 @@ class Form(NamedTuple):
     def shape(self, units: int, inputs: int) -> tuple[int, int]:
         """The shape of the rows."""
         return units + self.outer_bias, inputs + self.inner_bias + self.outputs
+
+    def layers(self, units: int, inputs: int) -> dict[str, tuple[int, ...]]:
+        """The shape of each array of one network."""
+        shapes = {"inner": (units, inputs), "outer": (units, *self.output_shape)}
+        shapes |= {"inner_bias": (units,)} if self.inner_bias else {}
+        return shapes | ({"outer_bias": self.output_shape} if self.outer_bias else {})
+
+    def sizes(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The units and inputs of rows with this shape."""
+        return shape[0] - self.outer_bias, shape[1] - self.inner_bias - self.outputs
 
     def units(self, rows: Any) -> Any:
         """The rows of the hidden units."""

@@ -97,6 +97,11 @@ def from_rows(rows: Any, form: Form = PLAIN) -> MLP:
     )
 
 
+def own_copy(rows: Any, form: Form = PLAIN) -> MLP:
+    """As `from_rows`, with arrays of its own, for a user."""
+    return MLP(**layers_of(from_rows(rows, form)), activation=form.activation)
+
+
 def layers_of(network: MLP) -> dict[str, Any]:
     """The arrays that a network has, by their names in `MLP`."""
     return {name: array for name in LAYERS if (array := getattr(network, name)) is not None}

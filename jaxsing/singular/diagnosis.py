@@ -1,19 +1,20 @@
 """The outcome of a state. `triage` is cheap, and `identify` examines what it leaves at rest."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
-from jaxsing.landscape.lanes import select, stored, total
+from jaxsing.landscape.lanes import flat, select, stored, total
 from jaxsing.singular.channel import find_channel
 from jaxsing.singular.distances import nearest, norms, separations, singularity
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.minimum import find_minimum
-from jaxsing.singular.newton import Setting
+from jaxsing.singular.newton import newton_step
+from jaxsing.singular.setting import Setting
 from jaxsing.singular.ties import is_tied, no_ties
 
 _MOVING = 1e-2  # t·(−dL/dt)/L
@@ -21,6 +22,8 @@ _LARGEST_SOLUTION = 1e3  # Σ|w| over Σ|v|. Beyond it, "zero to rounding" says 
 _LARGEST_BECALMED = 30.0  # The same, for giving up on a state that rounding has brought to rest.
 _MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
 _IDLE_UNIT = 1e-4  # The output weight, over that of the teacher's unit.
+_DECIMALS = 4  # Of an isolated solution's weights. Newton's step leaves a far smaller error.
+_MOST_SIGNS = 16
 
 
 class Diagnosis(NamedTuple):
@@ -30,7 +33,7 @@ class Diagnosis(NamedTuple):
     singularity: Int[Array, "*lanes"]
     settled: Mask  # More time would not change the outcome.
     loss: PerLane
-    limit: Weights  # The inner weights at the limit, beside the signs of the output weights.
+    limit: Weights  # In view: the inner weights at the limit, beside the output weights' signs.
     limit_loss: PerLane
 
 
@@ -40,21 +43,22 @@ def is_solved(surface: Surface, weights: Weights, loss: PerLane) -> Mask:
     return (loss <= surface.rounding(weights)) & (modest | (surface.teacher_size == 0))
 
 
-def triage(surface: Surface, weights: Weights, loss: PerLane, fall: PerLane) -> Diagnosis:
+def triage(setting: Setting, weights: Weights, loss: PerLane, fall: PerLane) -> Diagnosis:
     """Sort states into SOLVED, MOVING, FAILED and, for all that are at rest, PLATEAU.
 
     `fall` is t·(−dL/dt).
     """
+    surface, seen = setting.surface, setting.view(weights)
     moving = fall > _MOVING * jnp.maximum(loss, surface.rounding(weights))
     solved, failed = is_solved(surface, weights, loss), ~jnp.isfinite(loss + fall)
     outcome = jnp.where(moving, Outcome.MOVING, Outcome.PLATEAU)
     outcome = jnp.where(failed, Outcome.FAILED, jnp.where(solved, Outcome.SOLVED, outcome))
     return Diagnosis(
         outcome.astype(int),
-        singularity(surface, weights),
+        singularity(setting.teacher, seen, surface.form.flips),
         solved | failed,
         loss,
-        _assignment(surface, weights),
+        _assignment(setting, seen) if setting.task.data is None else _solution(setting, weights),
         jnp.zeros_like(loss),
     )
 
@@ -78,12 +82,14 @@ def identify(
         limit = stored(select(minimum.found, minimum, channel))
         # A limit with no loss left is a solution, which the run has yet to reach.
         found = stored(limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
+        nearby, last = setting.view(limit.nearby), limit.nearby[:, -1:]
+        inner = setting.view(jnp.concatenate([limit.inner, last], axis=1))[:, :-1]
         identified = Diagnosis(
             jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
-            singularity(surface, limit.nearby),
+            singularity(setting.teacher, nearby, surface.form.flips),
             found,
             verdict.loss,
-            _up_to_rotation(setting, limit.inner, jnp.sign(limit.nearby[:, -1])),
+            _up_to_rotation(setting, inner, jnp.sign(nearby[:, -1])),
             limit.loss,
         )
         # Whatever happens next is up to rounding. Large weights are blurred long before that.
@@ -99,10 +105,13 @@ def identify(
     return jax.lax.while_loop(lambda carry: carry[1].any(), search, start)[2]
 
 
-def _assignment(surface: Surface, weights: Weights) -> Weights:
+def _assignment(setting: Setting, weights: Weights) -> Weights:
     """Replace each unit of a solution with the teacher's unit that it copies, or with zeros."""
-    teacher = jnp.broadcast_to(surface.teacher, surface.teacher.shape[:2] + weights.shape[2:])
-    sign, distance = separations(weights[:, :-1], teacher[:, :-1])
+    task = setting.task
+    if task.form.activation != task.teacher_form.activation:
+        return jnp.full_like(weights, jnp.nan)
+    teacher = jnp.broadcast_to(setting.teacher, setting.teacher.shape[:2] + weights.shape[2:])
+    sign, distance = separations(weights[:, :-1], teacher[:, :-1], task.form.flips)
     copies = (distance < _MATCHED_UNIT * norms(teacher[:, :-1])[None]) & (
         jnp.abs(weights[:, -1:]) > _IDLE_UNIT * jnp.abs(teacher[:, -1])[None]
     )
@@ -112,6 +121,19 @@ def _assignment(surface: Surface, weights: Weights) -> Weights:
     idle = (teacher[:, -1] == 0) | (norms(teacher[:, :-1]) == 0)
     recognised = (copies.any(0) | idle).all(0)[None, None]
     return jnp.where(recognised, total(match[:, :, None] * stored(marks)[None], 1), jnp.nan)
+
+
+def _solution(setting: Setting, weights: Weights) -> Weights:
+    """An exact fit to a data set: its weights if it is isolated, or else their signs."""
+    close, zero = setting.neighbours(weights), jnp.zeros(weights.shape[2:])
+    newton = newton_step(setting, weights, close, jnp.zeros_like(weights), zero)
+    seen = setting.view(weights + jnp.where(newton.positive[None, None], newton.step, 0.0))
+    inner, signs = seen[:, :-1], jnp.sign(seen)
+    # In a wider network nearly every start would have a pattern of its own.
+    few = len(flat(seen)) <= _MOST_SIGNS
+    pattern = signs[:, :-1] * cast(Array, setting.spread)[None] if few else jnp.nan
+    inner = jnp.where(newton.positive[None, None], jnp.round(inner, _DECIMALS) + 0.0, pattern)
+    return jnp.concatenate([inner, signs[:, -1:]], axis=1)
 
 
 def _up_to_rotation(

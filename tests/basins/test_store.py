@@ -9,7 +9,7 @@ from jaxsing.basins.store import saving, writing
 
 @pytest.fixture
 def saved(small_map, tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "block_shape", lambda shape: (5, 20))
+    monkeypatch.setattr(saving, "block_shape", lambda *_: (5, 20))
     js.save(tmp_path / "map.zarr", small_map)
     return tmp_path / "map.zarr"
 
@@ -63,7 +63,7 @@ def test_an_unfinished_store_is_refused(saved):
 
 def test_a_later_format_is_refused(saved, small_map, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "FORMAT_VERSION", 2)
+        patch.setattr(writing, "_format", lambda *_: 3)
         js.save(saved, small_map, overwrite=True)
     with pytest.raises(ValueError, match="needs a newer jaxsing"):
         js.load_basins(saved)

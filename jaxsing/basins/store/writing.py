@@ -17,13 +17,16 @@ from numcodecs import CRC32C, Zstd
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Block, Shape
+from jaxsing.basins.result import named_layers
 from jaxsing.basins.variables import Variable
+from jaxsing.network.mlp import MLP
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LIMITS = "limits"  # The folder of what only a resumed sweep needs.
 UNFINISHED_FILE = ".partial"
 
 _GROUP = {"zarr_format": 3, "node_type": "group"}
+_OF_THE_TASK = ("teacher_", "data_", "covariance")
 _LEVEL = -1  # Of zstd. Level 1 takes twice as long, to save a tenth.
 _CODECS = [
     {"name": "bytes", "configuration": {"endian": "little"}},
@@ -48,9 +51,9 @@ class Writer:
         self.in_blocks = {
             name: variable
             for name, variable in variables.items()
-            if variable.dims[: len(dims)] == dims and not name.startswith("teacher_")
+            if variable.dims[: len(dims)] == dims and not name.startswith(_OF_THE_TASK)
         }
-        self._attributes = attributes | {"jaxsing_format": FORMAT_VERSION}
+        self._attributes = attributes
         self._whole = {name: v for name, v in variables.items() if name not in self.in_blocks}
         for name, values in axes:
             if not isinstance(values, range):
@@ -64,12 +67,17 @@ class Writer:
         whole = (
             self._whole | more | {"finished": Variable(("block",), np.full(count, finished), {})}
         )
+        attributes = self._attributes | {
+            "jaxsing_format": _format(self.in_blocks | whole, self._attributes)
+        }
         documents = {
-            name: _document(name, variable, self.block if name in self.in_blocks else ())
+            _file_name(name): _document(
+                name, variable, self.block if name in self.in_blocks else ()
+            )
             for name, variable in (self.in_blocks | whole).items()
         }
         listed = {"kind": "inline", "must_understand": False, "metadata": documents}
-        root = _GROUP | {"attributes": self._attributes, "consolidated_metadata": listed}
+        root = _GROUP | {"attributes": attributes, "consolidated_metadata": listed}
         # Without its root a store is not known for ours, so that one must survive a power cut.
         self.write_file("zarr.json", json.dumps(root).encode(), durable=True)
         for name, document in ({LIMITS: _GROUP} | documents).items():
@@ -89,13 +97,12 @@ class Writer:
                 chunk = np.pad(chunk, [(0, n) for n in np.subtract(self.block + own, chunk.shape)])
             self._write_chunk(name, (*place, *[0] * len(own)), chunk)
 
-    def write_inputs(self, block: Block, starts: np.ndarray) -> None:
-        """Write one block of the starts, given as rows, and of any rates that vary."""
+    def write_inputs(self, block: Block, starts: MLP) -> None:
+        """Write one block of the starts, and of any rates that vary."""
         rates = {
             n: v.values[block.region] for n, v in self.in_blocks.items() if n.endswith("_rate")
         }
-        layers = {"start_inner": starts[..., :-1], "start_outer": starts[..., -1]}
-        self.write_block(block, layers | rates)
+        self.write_block(block, named_layers("start", starts) | rates)
 
     def write_file(self, name: str, content: bytes, *, durable: bool = False) -> None:
         """Replace a file in one step, unless it already has this content."""
@@ -139,6 +146,14 @@ def _document(name: str, variable: Variable, block: Shape) -> dict[str, Any]:
         "attributes": attributes,
         "dimension_names": dims,
     }
+
+
+def _format(variables: dict[str, Variable], attributes: dict[str, Any]) -> int:
+    """Format 1 is for plain erf networks, so that no reader takes any other for those."""
+    dims = {dim for variable in variables.values() for dim in variable.dims}
+    plain = attributes["activation"] == "erf" and not dims & {"output", "other_input", "sample"}
+    plain &= not attributes.keys() & {"teacher_activation", "weight_decay"}
+    return 1 if plain and not any(name.endswith("_bias") for name in variables) else FORMAT_VERSION
 
 
 def _file_name(name: str) -> str:

@@ -31,7 +31,8 @@ WEIGHTS, VARIANCES = zip(*_TERMS, strict=True)
 
 
 def _value_and_slope(a: Array) -> tuple[Array, Array]:
-    value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -1000, 1000)))
+    # The limit keeps the square finite, which a second derivative needs.
+    value = 1 / (2 + exp2m1(jnp.clip(a / -math.log(2), -500, 500)))
     return value, value * (1 - value)
 
 

@@ -1,0 +1,124 @@
+"""The result of `refine`."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxsing.basins.attractors import Attractors
+from jaxsing.basins.axes import Axis
+from jaxsing.basins.blocks import Shape
+from jaxsing.basins.result import named_layers, result_layout
+from jaxsing.basins.statistics.intervals import share_interval
+from jaxsing.basins.variables import attractor_variables, attributes_of, sweep_variables
+from jaxsing.landscape.task import checked_task
+from jaxsing.network.mlp import MLP
+
+_CONFIDENCE = 0.95
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class RefinedMap:
+    """Where the starts of a map end. Only the pixels marked in `computed` were run.
+
+    Attributes:
+        outcome: Codes of `Outcome`.
+        attractor: The row of `attractors` that is each pixel's limit, or −1 if none is known.
+        computed: True where the start was run, and False where the pixel was filled in.
+        attractors: The distinct limits, and which are symmetric copies of each other.
+        audited: How many random pixels were checked at the end.
+        audit_errors: How many of those were wrong. The map was then mended around them.
+        axes: The name and the values of each axis.
+        starts: The networks at t = 0.
+        teacher: The network that they learned, or `(x, y)`.
+        covariance: Of the inputs, if one was given.
+        rate: The rates `(inner, outer)`.
+        settings: The other settings, with the defaults filled in.
+    """
+
+    outcome: Int[np.ndarray, "*map"]
+    attractor: Int[np.ndarray, "*map"]
+    computed: Bool[np.ndarray, "*map"]
+    attractors: Attractors
+    audited: int
+    audit_errors: int
+    axes: list[Axis]
+    starts: MLP
+    teacher: Any
+    covariance: Any
+    rate: tuple[float, float]
+    settings: dict[str, Any]
+
+    @property
+    def shape(self) -> Shape:
+        """The pixels along each axis."""
+        return self.outcome.shape
+
+    @property
+    def trajectories(self) -> int:
+        """How many starts were run, the audit's included."""
+        return int(np.count_nonzero(self.computed))
+
+    @property
+    def error_bound(self) -> float:
+        """With 95% confidence, at most this share of the pixels differs from a full sweep."""
+        filled = 1 - self.trajectories / self.outcome.size
+        # One side of Clopper and Pearson's interval. Mending can only have made it looser.
+        counts = np.array([self.audit_errors]), np.array([self.audited])
+        return min(float(share_interval(*counts, 1, 2 * _CONFIDENCE - 1)[1][0]), filled)
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the attractors beside the pixels that were computed, and return the figure.
+
+        `options` are those of `jaxsing.plot.boundaries.refined_figure`.
+        """
+        from jaxsing.plot.boundaries import refined_figure
+
+        return refined_figure(self, **options)
+
+    def to_xarray(self) -> Any:
+        """The map as a dataset, with the names that a sweep's has, and with `computed`.
+
+        In place of the starts it has their corners: the first, and the last along each axis.
+        """
+        import xarray as xr
+
+        rates = np.array(self.rate[0]), np.array(self.rate[1])
+        decay = self.settings.get("weight_decay")
+        task, teacher = checked_task(self.starts, self.teacher, self.covariance, decay)
+        named = sweep_variables(self.axes, self.starts, task, teacher, rates)
+        rank = len(self.shape)
+        ends = np.eye(len(self.shape) + 1, len(self.shape), -1, int) * (np.array(self.shape) - 1)
+        corners = self.starts[tuple(ends.T)]
+        variables: dict[str, Any] = {
+            "outcome": named["outcome"]._replace(values=self.outcome),
+            "attractor": named["attractor"]._replace(values=self.attractor),
+            "computed": (named["outcome"].dims, self.computed),
+            **{
+                name.replace("start", "corner"): (
+                    ("corner", *named[name].dims[rank:]),
+                    np.asarray(array),
+                )
+                for name, array in named_layers("start", corners).items()
+            },
+            **{
+                n: v
+                for n, v in named.items()
+                if n not in result_layout(corners) and "start" not in n
+            },
+            **attractor_variables(self.attractors, self.starts),
+        }
+        audit = {"audited": self.audited, "audit_errors": self.audit_errors}
+        return xr.Dataset(
+            variables,
+            {name: np.asarray(values) for name, values in self.axes},
+            attributes_of("refined", task, self.settings | audit),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"RefinedMap(shape {self.shape}: {self.trajectories / self.outcome.size:.1%} computed "
+            f"and the rest filled in, at most {100 * self.error_bound:.2g}% wrong with "
+            f"{_CONFIDENCE:.0%} confidence; {len(self.attractors)} attractors)"
+        )
