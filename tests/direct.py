@@ -64,10 +64,7 @@ def expansion(form, rows, teacher_form, teacher, root=None, step=1 / 12):
     root = np.eye(2) if root is None else root
     networks = [(form, rows), (teacher_form, teacher)]
     lines = np.vstack(
-        [
-            np.column_stack([f.inner(r)[:, :2] @ root, f.inner(r)[:, 2:].sum(1)])
-            for f, r in networks
-        ]
+        [np.column_stack([f.inner(r)[:, :2] @ root, f.inner(r)[:, 2:].sum(1)]) for f, r in networks]
     )
     corners = [np.cross(a, b) for a, b in itertools.combinations([*lines, [0, 1, 0]], 2)]
     (first,), (first_weights,) = rule(np.array([[c[0] / c[2] for c in corners if c[2]]]), step)

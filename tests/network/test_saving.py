@@ -108,7 +108,7 @@ def test_what_could_not_be_read_back_is_not_written(tmp_path, model, options, me
         ({"jaxsing_model": 2}, "needs a newer jaxsing"),
         ({"outer": [1]}, "damaged: outer"),
         ({"inner": [[1, None], [2, 3]]}, "damaged: inner"),
-        ({"activation": "relu"}, "damaged: activation"),
+        ({"activation": "swish"}, "damaged: activation"),
         ({"inner_biases": [1, 2]}, "damaged: inner_biases"),
     ],
 )
