@@ -49,7 +49,7 @@ def test_every_activation_agrees_with_direct_integration_at_every_norm(activatio
     for norm, bias, other_norm, angle, other_bias, step in [
         (1e-3, 0.4, 1.5, math.pi, -0.3, 1 / 18),
         (2.0, -0.7, 0.6, 2.0, 12.0, 1 / 18),
-        (1e3, 1500.0, 1e3, 1e-3, 1499.0, 1 / 32),
+        (1e3, 1500.0, 1e3, 1e-3, 1499.0, 1 / 40),
     ]:
         rows, teacher = (
             unit(norm, 0, bias, biased),
@@ -176,17 +176,12 @@ def test_quadrature_gives_nan_beyond_its_limit_and_closed_forms_have_none():
 
 
 def test_a_function_with_two_straight_halves_is_a_leaky_relu():
-    student, teacher = js.guo.table_1_start(), js.guo.teacher()
-
-    def absolute(network):
-        return js.MLP(network.inner, network.outer, activation=jnp.abs)
-
-    def doubled(network):
-        inner, outer = np.vstack([network.inner, -network.inner]), np.tile(network.outer, 2)
-        return js.MLP(inner, outer, activation="relu")
-
-    found = js.loss(absolute(student), absolute(teacher))
-    assert found == pytest.approx(float(js.loss(doubled(student), doubled(teacher))), abs=1e-14)
+    # ⟨|u| |v|⟩ = (2/π) (sin θ + (π/2 − θ) cos θ) for unit vectors at the angle θ.
+    student, teacher = (
+        js.MLP(unit(1, t, 0, False)[:, :2], [1], activation=jnp.abs) for t in (0, 1)
+    )
+    overlap = 2 / math.pi * (math.sin(1) + (math.pi / 2 - 1) * math.cos(1))
+    assert js.loss(student, teacher) == pytest.approx(1 - overlap, abs=1e-15)
 
 
 @pytest.mark.parametrize(

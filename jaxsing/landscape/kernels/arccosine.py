@@ -113,13 +113,14 @@ def _straight_parts(
     """(m, n) ↦ what the offsets and the slopes add to ⟨φ⁽ᵐ⁾ ψ⁽ⁿ⁾⟩."""
 
     def whole(n: int) -> Any:
-        line = (second.offset, second.slope)[n] if n < 2 else 0
+        line = (second.offset, second.slope)[n] if n < 2 else 0.0
         return _combine([(1, other(n)), (1, line or None)])
 
     def with_line(line: Mixture, order: int, partner: Callable, n: int) -> Any:
         if order:
             return _combine([(line.slope, partner(n))]) if order == 1 and line.slope else None
-        terms = [(line.offset, 1, n), (line.slope, covariance, n + 1)]  # By Stein's lemma.
+        # ⟨u ψ(v)⟩ = C ⟨ψ′(v)⟩, by Stein's lemma.
+        terms: list[Any] = [(line.offset, 1, n), (line.slope, covariance, n + 1)]
         return _combine((c * factor, partner(at)) for c, factor, at in terms if c)
 
     return lambda m, n: _combine(

@@ -65,6 +65,7 @@ def bell(z: Array) -> Array:
 def average(integrand: Callable[[Array], T], features: Sequence[Feature]) -> T:
     """⟨integrand(z)⟩, with a rule of its own for each entry of the features' arrays."""
     features = stored(jax.tree.map(jnp.asarray, features))
+    integrand = jax.jit(integrand, inline=True)  # So that it is traced once.
     start = jnp.full(jnp.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(features))), -EDGE)
 
     def add_panel(state: tuple[Array, Array, T]) -> tuple[Array, Array, T]:

@@ -82,7 +82,7 @@ def table(first: Profile, second: Profile, entries: tuple[Entry, ...], drives: D
 @table.defjvp
 def _price(
     first: Profile, second: Profile, entries: tuple[Entry, ...], primals: Any, tangents: Any
-) -> tuple[Table, Table]:
+) -> Any:
     """Price's theorem gives the derivatives from further entries, so the rule needs none."""
     (drives,), (change,) = primals, tangents
     changes = {

@@ -47,6 +47,8 @@ def summer(mixture: Mixture, variance: Array) -> Callable[[Callable[[Any, Array]
     scales = stored(1 / jnp.sqrt(variance[None] + shared(variances, variance.ndim)))
 
     def over_terms(term: Callable[[Any, Array], T]) -> T:
+        term = jax.jit(term, inline=True)  # So that it is traced once.
+
         def add(turn: Array, sums: T) -> T:
             weight, *arguments = stored([at(array, turn) for array in (weights, variances, scales)])
             return jax.tree.map(lambda old, new: old + weight * new, sums, term(*arguments))
@@ -83,7 +85,7 @@ def _heat_equation(profile: Profile, count: int, primals: Any, tangents: Any) ->
 
 
 def _of_mixture(mixture: Mixture, over_terms: Callable, count: int, mean: Array) -> list[Array]:
-    def term(_: Any, scale: Array) -> list[Array]:
+    def term(_: Any, scale: Array) -> list[Any]:
         z = stored(mean * scale)
         density = stored(bell(z))
         step = erf_value(z, 1 - math.sqrt(2 * math.pi) * density) / 2

@@ -36,4 +36,6 @@ def _value_and_slope(a: Array) -> tuple[Array, Array]:
     return value, value * (1 - value)
 
 
-DEFINITION = Definition(jax.nn.sigmoid, _value_and_slope, Mixture(STEP, WEIGHTS, VARIANCES, offset=0.5))
+DEFINITION = Definition(
+    jax.nn.sigmoid, _value_and_slope, Mixture(STEP, WEIGHTS, VARIANCES, offset=0.5)
+)
