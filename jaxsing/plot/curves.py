@@ -12,7 +12,7 @@ from jaxsing.plot.style import axes_or_new, next_colour, require, styled
 from jaxsing.singular.coordinates import coordinates
 
 H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
-_BAND = (10, 90)  # Percentiles.
+BAND = (10, 90)  # Percentiles.
 
 
 def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
@@ -78,7 +78,7 @@ def _against_time(t: Any, values: Any, name: str, ax: Axes | None, style: dict[s
     shown = (t[0] > 0) & (values > 0).any(0)
     t, values = t[0, shown], values[:, shown]
     if len(values) > 1 and len(t):
-        band = np.nanpercentile(values, _BAND, axis=0)
+        band = np.nanpercentile(values, BAND, axis=0)
         face, edge = (to_rgba(style["color"], alpha) for alpha in (0.15, 0.6))
         ax.fill_between(t, *band, facecolor=face, edgecolor=edge, linewidth=0.4)
         values = np.nanmedian(values, axis=0)[None]

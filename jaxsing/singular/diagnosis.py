@@ -24,6 +24,7 @@ _MATCHED_UNIT = 0.1  # The distance to a teacher's unit, over that unit's norm.
 _IDLE_UNIT = 1e-4  # The output weight, over that of the teacher's unit.
 _DECIMALS = 4  # Of an isolated solution's weights. Newton's step leaves a far smaller error.
 _MOST_SIGNS = 16
+_CLEAR_OF_ERROR = 10.0
 
 
 class Diagnosis(NamedTuple):
@@ -125,14 +126,17 @@ def _assignment(setting: Setting, weights: Weights) -> Weights:
 
 def _solution(setting: Setting, weights: Weights) -> Weights:
     """An exact fit to a data set: its weights if it is isolated, or else their signs."""
-    close, zero = setting.neighbours(weights), jnp.zeros(weights.shape[2:])
-    newton = newton_step(setting, weights, close, jnp.zeros_like(weights), zero)
-    seen = setting.view(weights + jnp.where(newton.positive[None, None], newton.step, 0.0))
+    surface, close, free = setting.surface, setting.neighbours(weights), jnp.zeros_like(weights)
+    # The error that is left bends even a continuum, by about its own size.
+    bend = _CLEAR_OF_ERROR * jnp.sqrt(surface.rounding(weights)) * surface.size(weights)
+    isolated = newton_step(setting, weights, close, free, -bend).positive[None, None]
+    step = newton_step(setting, weights, close, free, jnp.zeros_like(bend)).step
+    seen = setting.view(weights + jnp.where(isolated, step, 0.0))
     inner, signs = seen[:, :-1], jnp.sign(seen)
     # In a wider network nearly every start would have a pattern of its own.
     few = len(flat(seen)) <= _MOST_SIGNS
     pattern = signs[:, :-1] * cast(Array, setting.spread)[None] if few else jnp.nan
-    inner = jnp.where(newton.positive[None, None], jnp.round(inner, _DECIMALS) + 0.0, pattern)
+    inner = jnp.where(isolated, jnp.round(inner, _DECIMALS) + 0.0, pattern)
     return jnp.concatenate([inner, signs[:, -1:]], axis=1)
 
 

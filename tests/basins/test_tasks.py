@@ -55,7 +55,7 @@ def test_the_loss_on_a_data_set_and_its_derivatives_match_autodiff(samples, outp
         return mean_square_error((x, y))(js.unflatten(vector, student)) + 0.05 * vector @ vector
 
     point, arguments = weights(student), {"teacher": (x, y), "weight_decay": 0.1}
-    assert js.loss(student, **arguments) == pytest.approx(loss(point), rel=1e-14)
+    assert js.loss(student, **arguments) == pytest.approx(float(loss(point)), rel=1e-14)
     found = weights(js.gradient(student, **arguments)), js.hessian(student, **arguments)
     for ours, derivative in zip(found, (jax.grad, jax.hessian), strict=True):
         np.testing.assert_allclose(ours, jax.jit(derivative(loss))(point), atol=1e-13)
@@ -82,6 +82,14 @@ class TestXor:
         loaded = assert_survives_a_store(basins, tmp_path / "a")
         np.testing.assert_array_equal(loaded.teacher[1], XOR[1])
         loaded.plot()
+
+    def test_an_isolated_solution_is_numbered_by_its_weights(self):
+        target = js.MLP([[1.25]], [0.5], activation="tanh")
+        x = np.array([-1.0, 0.5, 2.0])
+        basins = js.sweep(js.random_starts(40, 1, 1, activation="tanh"), (x, target(x[:, None])))
+        assert basins.counts() == {Outcome.SOLVED: 40}
+        np.testing.assert_allclose(sorted(basins.attractors.inner.ravel()), [-1.25, 1.25], atol=1e-4)
+        assert basins.attractors.family.tolist() == [0, 0]
 
     def test_a_store_knows_its_data(self, tmp_path):
         js.sweep(self.STARTS, XOR, 1, store=tmp_path)
@@ -124,8 +132,9 @@ class TestRelu:
     STARTS = js.random_starts(300, 2, 2, activation="relu")
 
     @pytest.fixture(scope="class")
-    def basins(self):
-        return js.sweep(self.STARTS, self.TEACHER, tol=1e-8)
+    @classmethod
+    def basins(cls):
+        return js.sweep(cls.STARTS, cls.TEACHER, tol=1e-8)
 
     def test_rescaled_solutions_are_one_attractor_and_none_is_flipped(self, basins):
         solved = basins.outcome == Outcome.SOLVED
