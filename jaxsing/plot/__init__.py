@@ -7,6 +7,7 @@ returns them. Further keywords, such as `color` and `label`, style its lines.
 from jaxsing.plot.curves import distribution, h_curve, loss_curve, training_error_curve
 from jaxsing.plot.fit import fit_history, predicted_against_true
 from jaxsing.plot.line import h_z_path, line_spectrum, reduced_paths
+from jaxsing.plot.overlaps import order_curves
 from jaxsing.plot.run import fisher_spectrum, plateau_marks, weight_curves
 from jaxsing.plot.style import PALETTE
 
@@ -19,6 +20,7 @@ __all__ = [
     "h_z_path",
     "line_spectrum",
     "loss_curve",
+    "order_curves",
     "plateau_marks",
     "predicted_against_true",
     "reduced_paths",
