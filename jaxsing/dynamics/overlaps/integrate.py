@@ -13,6 +13,7 @@ from jaxsing.dynamics.overlaps.symmetry import find_unknowns
 
 _DIVERGED = 1e6  # A squared weight that has grown by this factor.
 _IMPOSSIBLE = 1e4  # In units of tol: how far overlaps may stray from those of any networks.
+_NEWTON_SHARE = 0.03  # Of the error allowed in a step.
 _E_FOLDS = 0.5  # By which an unstable direction may grow in one step.
 
 
@@ -55,6 +56,8 @@ def integrate(
     solver = scipy.integrate.Radau(
         field, 0, start[leaders], times[-1], rtol=tol, atol=floor, jac=slopes
     )
+    # SciPy's default, √tol, asks for more than rounding allows once the steps are long.
+    solver.newton_tol = max(solver.newton_tol, _NEWTON_SHARE)
     limit, saved, checked = _DIVERGED * (1 + _largest_square(widths, start)), 1, (0.0, 0.0)
     for _ in range(max_steps):
         # The error estimate cannot see a small departure from a saddle, and a long implicit step
@@ -81,6 +84,7 @@ def integrate(
             return path._replace(diverged_at=float(solver.t))
         if solver.status == "finished":
             return path
+        solver.atol = np.maximum(solver.atol, tol * _scales(widths, vector)[leaders])
     return path._replace(failure=f"{max_steps:,} steps reached t = {solver.t:.4g}; raise max_steps")
 
 
@@ -89,16 +93,16 @@ def _largest_square(widths: Widths, vector: Vector) -> float:
     return max(vector[overlaps].max(), (vector[outer] ** 2).max())
 
 
-def _scales(widths: Widths, start: Vector) -> Vector:
+def _scales(widths: Widths, vector: Vector) -> Vector:
     """The size of each entry below which its error counts as absolute: 1, or less if all is small.
 
     A student whose weights are all small is next to the saddle at zero, so its size matters.
     """
     k, (overlaps, outer) = widths.student, places(widths)
-    norms, weights = np.sqrt(np.abs(start[overlaps.diagonal()])), np.abs(start[outer])
+    norms, weights = np.sqrt(np.abs(vector[overlaps.diagonal()])), np.abs(vector[outer])
     student = max(norms[:k].max(), weights[:k].max()) or 1.0
-    length, weight = (np.clip(sizes[k:].max(), 1e-100, 1) for sizes in (norms, weights))
+    length, weight = (np.clip(sizes[k:].max() or 1, 1e-100, 1) for sizes in (norms, weights))
     lengths = np.repeat([np.clip(student, 1e-100, length), length], widths)
-    scales = np.full(len(start), np.clip(student, 1e-100, weight))
+    scales = np.full(len(vector), np.clip(student, 1e-100, weight))
     scales[overlaps] = np.outer(lengths, lengths)
     return scales
