@@ -96,7 +96,8 @@ def test_opposite_units_stay_opposite_and_find_the_best_single_unit(teacher):
 
 
 def test_a_departure_far_below_the_tolerance_leaves_the_plateau_on_time():
-    start = committee(seed=1e-12)
+    plateau = js.saad_solla(committee(), rate=(1 / N, 0), t_end=1e5).final
+    start = js.OrderParameters(plateau.Q, plateau.R + np.diag([1e-12, 0]), inputs=N)
     run = js.saad_solla(start, rate=(1 / N, 0), t_end=800, spacing="linear")
     widths, vector = pack(start)
     student, teacher = np.split(vector, [widths.moving])
