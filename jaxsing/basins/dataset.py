@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsing.basins.axes import batch_axes
-from jaxsing.basins.result import Basins, result_layout
+from jaxsing.basins.boundaries.refined import RefinedMap
+from jaxsing.basins.result import Basins, named_layers, result_layout
 from jaxsing.basins.variables import (
     attractor_variables,
     attributes_of,
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset":
-    """The result of `sweep` or `flow` as a dataset, with the settings in its attributes.
+    """The result of `sweep`, `refine` or `flow` as a dataset, with the settings in its attributes.
 
     `axes` names the batch axes of a sweep and gives their values, as in `{"a": a, "b": b}`.
     Those of a `grid`, and those that `sweep` was given, are found without it.
@@ -26,26 +27,28 @@ def to_xarray(result: Any, *, axes: dict[str, Any] | None = None) -> "xr.Dataset
     import xarray as xr
 
     if not isinstance(result, Basins):
-        run = checked_run(result)
-        attributes = attributes_of("flow", run.teacher, run.settings)
-        return xr.Dataset(flow_variables(run), attrs=attributes)
+        if axes is not None:
+            raise ValueError("axes is for the result of sweep")
+        return result.to_xarray() if isinstance(result, RefinedMap) else _of_flow(result)
     found = result.axes if axes is None else batch_axes(result.starts, axes)
-    variables = sweep_variables(found, result.starts.units, result.teacher, result.rate)
-    arrays = {name: result.arrays[name][...] for name in result_layout(1, 1)}
-    arrays |= {"start_inner": result.starts.inner, "start_outer": result.starts.outer}
+    variables = sweep_variables(found, result.starts, *result.task, result.rate)
+    arrays = {name: result.arrays[name][...] for name in result_layout(result.starts)}
+    arrays |= named_layers("start", result.starts)
     for name, values in arrays.items():
         variables[name] = variables[name]._replace(values=np.asarray(values))
     return xr.Dataset(
-        variables | attractor_variables(result.attractors),
+        variables | attractor_variables(result.attractors, result.starts),
         {name: np.asarray(values) for name, values in found},
-        attributes_of("sweep", result.teacher, result.settings),
+        attributes_of("sweep", result.task[0], result.settings),
     )
 
 
-def checked_run(result: Any) -> Any:
-    """Refuse anything but the result of one `flow`."""
+def _of_flow(result: Any) -> "xr.Dataset":
+    import xarray as xr
+
     from jaxsing.dynamics.run import Run  # Not above, because it loads diffrax.
 
     if not isinstance(result, Run) or result.t.ndim != 1:
-        raise TypeError("result must come from sweep, or from one call of flow")
-    return result
+        raise TypeError("result must come from sweep or refine, or from one call of flow")
+    attributes = attributes_of("flow", result.task, result.settings)
+    return xr.Dataset(flow_variables(result), attrs=attributes)

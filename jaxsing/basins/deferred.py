@@ -12,9 +12,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsing.basins.blocks import Block, Index, Shape, blocks_of, cut
+from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows
+from jaxsing.network.order import from_layers, from_rows, host_rows, layers_of, own_copy
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -35,18 +36,22 @@ class Deferred:
     rows_at: Callable[[Index], Float[np.ndarray, "... k n+1"]]
     recipe: str
     axes: dict[int, tuple[str, np.ndarray]] = dataclasses.field(default_factory=dict)
+    form: Form = PLAIN
 
-    activation, output_shape, inner_bias, outer_bias = "erf", (), None, None
+    activation = property(lambda self: self.form.activation)
+    output_shape = property(lambda self: self.form.output_shape)
+    inner_bias = property(lambda self: self.whole.inner_bias if self.form.inner_bias else None)
+    outer_bias = property(lambda self: self.whole.outer_bias if self.form.outer_bias else None)
 
     @functools.cached_property
     def whole(self) -> MLP:
         """All of the networks."""
         count = math.prod(self.batch_shape)
-        require_memory(f"{count:,} starts", 8 * count * self.units * (self.inputs + 1))
-        rows = np.empty((*self.batch_shape, self.units, self.inputs + 1))
+        require_memory(f"{count:,} starts", 8 * count * math.prod(row_shape(self)))
+        rows = np.empty((*self.batch_shape, *row_shape(self)))
         for block in blocks_of(self.batch_shape):
             rows[block.region] = self.rows_at(block.mesh)
-        return from_rows(rows)
+        return from_rows(rows, self.form)
 
     @property
     def inner(self) -> Float[np.ndarray, "*batch k n"]:
@@ -66,12 +71,12 @@ class Deferred:
         """Make the networks at this index."""
         count = np.broadcast_to(False, self.batch_shape)[index].size
         # An MLP copies its arrays, so for a moment there are up to three of each weight.
-        require_memory(f"{count:,} starts", 24 * count * self.units * (self.inputs + 1))
+        require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
         rows = self.rows_at(_positions(self.batch_shape, index))
-        return MLP(rows[..., :-1], rows[..., -1])
+        return own_copy(rows, self.form)
 
     def __reduce__(self) -> tuple:
-        return MLP, (self.inner, self.outer)
+        return own_copy, (host_rows(self.whole), self.form)
 
     def __repr__(self) -> str:
         return f"MLP(batch of shape {self.batch_shape}, made when needed: {self.recipe})"
@@ -82,6 +87,11 @@ abc.ABCMeta.register(MLP, Deferred)
 jax.tree_util.register_pytree_node(
     Deferred, lambda batch: jax.tree.flatten(batch.whole), jax.tree.unflatten
 )
+
+
+def row_shape(networks: Any) -> tuple[int, int]:
+    """The shape of the rows of each network."""
+    return Form.of(networks).shape(networks.units, networks.inputs)
 
 
 def broadcast(networks: MLP, shape: Shape) -> MLP:
@@ -106,10 +116,18 @@ def broadcast(networks: MLP, shape: Shape) -> MLP:
 def rows_of(networks: MLP, block: Block) -> Float[np.ndarray, "starts k n+1"]:
     """The rows (Jᵢ, wᵢ) of one block of a batch that `broadcast` gave."""
     if isinstance(networks, Deferred):
-        return networks.rows_at(block.mesh).reshape(block.size, networks.units, -1)
+        return networks.rows_at(block.mesh).reshape(block.size, *row_shape(networks))
+    if (form := Form.of(networks)) != Form(form.activation):
+        layers = layers_of(networks).items()
+        rows = host_rows(
+            from_layers(form.activation, **{n: np.asarray(a)[block.region] for n, a in layers})
+        )
+        return rows.reshape(block.size, *row_shape(networks))
     shape, inner, outer = networks.batch_shape, networks.inner, networks.outer[..., None]
-    layers = [cut(np.asarray(layer), shape, block, 2) for layer in (inner, outer)]
-    return np.concatenate(layers, axis=-1, dtype=float)
+    parts = [cut(np.asarray(layer), shape, block, 2).transpose(1, 2, 0) for layer in (inner, outer)]
+    # With the starts last in memory the copy is quick, and it is the layout that the lanes need.
+    rows = np.empty((networks.units, networks.inputs + 1, block.size))
+    return np.concatenate(parts, axis=1, out=rows).transpose(2, 0, 1)
 
 
 def _positions(shape: Shape, index: Any) -> Index:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxsing.basins.plan import Plan
 from jaxsing.dynamics import tableau
+from jaxsing.dynamics.dying import bury
 from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Lesson, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
@@ -35,6 +36,8 @@ def advance(
     """
     (common, max_steps, stop_when_solved), (lessons, queue) = shared, lessons_and_queue
     common_surface = common.surface(1)
+    # On a GPU the judge rounds the loss differently, and it must agree that a run is solved.
+    margin = 1 if plan.hardware.on_cpu else 2
 
     def run_block(table: Array, slots: Array, taken: Array) -> tuple[Array, Array, Array]:
         rows = jnp.minimum(slots, count - 1)
@@ -42,10 +45,9 @@ def advance(
         problem = common.under(stored(jax.tree.map(lambda leaf: leaf[..., rows], lessons)))
         rule = state.rule(kind, problem, common_surface if lessons is None else problem.surface(1))
         limits = (problem.absolute_tol(1), max_steps, stop_when_solved)
-        state, done = jax.lax.fori_loop(
-            0,
-            plan.steps_per_refill,
-            lambda _, carry: _attempt(problem, rule, carry[0], *limits),
+        state, done = plan.take_steps(
+            lambda fixed, carry: _attempt(margin, carry[0], *fixed),
+            (problem, rule, *limits),
             (state, jnp.zeros(plan.lanes, bool)),
         )
         done &= slots < count
@@ -66,9 +68,10 @@ def advance(
 
 
 def _attempt(
+    margin: int,
+    state: State,
     problem: Problem,
     rule: Rule,
-    state: State,
     absolute_tol: Array,
     max_steps: Array,
     stop_when_solved: Array,
@@ -84,7 +87,7 @@ def _attempt(
     bracket = observe(state.bracket, rule.surface, problem.target_loss, weights, sample)
     failed = (state.failed > 0) | ~jnp.isfinite(loss + descent)
     failed |= state.step < SHORTEST_STEP
-    solved = stop_when_solved & is_solved(rule.surface, weights, loss)
+    solved = stop_when_solved & is_solved(rule.surface, weights, margin * loss)
     done = stored(failed | solved | (remaining <= 0) | (state.steps >= max_steps))
 
     size = jnp.maximum(jnp.abs(weights), jnp.abs(step.weights))
@@ -94,8 +97,9 @@ def _attempt(
     # Single precision is ample for a step size, and its exp and log vectorise.
     factor = jnp.exp(jnp.log(mean_square.astype(jnp.float32)) * (-0.5 / tableau.ORDER))
     factor = jnp.fmin(jnp.fmax(_SAFETY * factor.astype(float), _LEAST_FACTOR), _MOST_FACTOR)
+    arrival = bury(rule.surface.form, weights, step.weights, absolute_tol)
     state = state._replace(
-        weights=jnp.where(accept[None, None], step.weights, weights),
+        weights=jnp.where(accept[None, None], arrival, weights),
         t=jnp.where(accept, jnp.where(last, state.until, state.t + length), state.t),
         step=jnp.where(done | (accept & last), state.step, length * factor),
         steps=jnp.where(done, state.steps, state.steps + 1),

@@ -11,10 +11,12 @@ from jaxtyping import Float
 
 from jaxsing.basins.blocks import Index
 from jaxsing.basins.deferred import Deferred
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.task import check_type
+from jaxsing.network.activations import Activation, function_of
 from jaxsing.network.checks import bounded, scalar, whole_number
+from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import host_rows, weight_names
+from jaxsing.network.order import host_rows, places, weight_names
 
 MOST_STARTS = 10**12
 _MOST_MADE_AT_ONCE = 2**20
@@ -36,21 +38,25 @@ def grid(student: MLP, /, **values: Any) -> MLP:
         raise ValueError("grid needs a weight to vary, as in grid(student, w1=[-1, 0, 1])")
     for name in values:
         if name not in names:
+            listed = names if len(names) <= 12 else [*names[:4], "...", *names[-4:]]
             raise ValueError(
-                f"the student has no weight {name!r}: its weights are w1 to w{student.units}, "
-                f"and J1_1 to {names[-2]}"
+                f"the student has no weight {name!r}: its weights are {', '.join(listed)}"
             )
     axes = {name: _axis(name, axis) for name, axis in values.items()}
+
+    place = dict(zip(names, places(student), strict=True))
 
     def rows_at(index: Index) -> np.ndarray:
         vectors = np.tile(base.ravel(), (*np.broadcast_shapes(*map(np.shape, index)), 1))
         for (name, axis), positions in zip(axes.items(), index, strict=True):
-            vectors[..., names.index(name)] = axis[positions]
+            vectors[..., place[name]] = axis[positions]
         return vectors.reshape(vectors.shape[:-1] + base.shape)
 
     recipe = f"grid of {', '.join(axes)}, {digest(base, *axes.values())}"
     shape, named = tuple(map(len, axes.values())), dict(enumerate(axes.items()))
-    return _batch(Deferred(shape, student.units, student.inputs, rows_at, recipe, named))
+    return _batch(
+        Deferred(shape, student.units, student.inputs, rows_at, recipe, named, Form.of(student))
+    )
 
 
 def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
@@ -63,6 +69,10 @@ def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
     if len({network.inner.shape for network in corners.values()}) > 1:
         shapes = ", ".join(str(network.inner.shape) for network in corners.values())
         raise ValueError(f"origin, first and second must have one shape, got {shapes}")
+    if len({Form.of(network) for network in corners.values()}) > 1:
+        raise ValueError(
+            "origin, first and second must have the same activation, biases and outputs"
+        )
     a, b = _axis("a", a), _axis("b", b)
 
     def rows_at(index: Index) -> np.ndarray:
@@ -70,7 +80,11 @@ def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
         return base + across * (others[0] - base) + up * (others[1] - base)
 
     recipe = f"plane, {digest(base, *others, a, b)}"
-    return _batch(Deferred((len(a), len(b)), origin.units, origin.inputs, rows_at, recipe))
+    return _batch(
+        Deferred(
+            (len(a), len(b)), origin.units, origin.inputs, rows_at, recipe, form=Form.of(origin)
+        )
+    )
 
 
 def random_starts(
@@ -81,24 +95,35 @@ def random_starts(
     seed: int = 0,
     distribution: str = "uniform",
     scale: float = 1.0,
+    activation: Activation = "erf",
+    inner_bias: bool = False,
+    outer_bias: bool = False,
+    outputs: int | None = None,
 ) -> MLP:
     """Draw every weight independently. A larger `count` begins with the same starts.
 
     `distribution` is `"uniform"`, on [−scale, scale], or `"normal"`, with deviation `scale`.
+    The other keywords say what kind of network to draw. `outputs` gives it an axis of outputs.
     """
     if distribution not in ("uniform", "normal"):
         raise ValueError(f"distribution must be 'uniform' or 'normal', got {distribution!r}")
     seed, count = whole_number("seed", seed, at_least=0), whole_number("count", count)
     units, inputs = whole_number("units", units), whole_number("inputs", inputs)
     spread = float(scalar("scale", scale, at_least=0))
-    stream = _Stream(seed, distribution, count, units * (inputs + 1))
+    function_of("activation", activation)
+    output_shape = () if outputs is None else (whole_number("outputs", outputs),)
+    form = Form(activation, bool(inner_bias), bool(outer_bias), output_shape)
+    shape = form.shape(units, inputs)
+    stream = _Stream(seed, distribution, count, math.prod(shape))
 
     def rows_at(index: Index) -> np.ndarray:
         vectors = stream.take(np.ravel(index[0]))
-        return spread * vectors.reshape(*np.shape(index[0]), units, inputs + 1)
+        rows = spread * vectors.reshape(*np.shape(index[0]), *shape)
+        rows[..., units:, : -form.outputs] = 0
+        return rows
 
     recipe = f"random, {distribution} with scale {spread!r} and seed {seed}"
-    return _batch(Deferred((count,), units, inputs, rows_at, recipe))
+    return _batch(Deferred((count,), units, inputs, rows_at, recipe, form=form))
 
 
 def digest(*arrays: Any) -> str:
@@ -149,7 +174,7 @@ def _batch(starts: Deferred) -> MLP:
 
 
 def _one_student(name: str, network: MLP) -> Float[np.ndarray, "k n+1"]:
-    check_network(name, network, single=True)
+    check_type(name, network, single=True)
     return host_rows(network)
 
 

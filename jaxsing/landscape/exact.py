@@ -82,18 +82,17 @@ def I2(t: Any, J: Any) -> Float[Array, "... n"]:
 
 def check_network(name: str, network: MLP, *, single: bool) -> None:
     """Refuse any but a plain erf network, for what covers no other."""
-    check_type(name, network)
+    check_type(name, network, single=single)
+    form = Form.of(network)
     if network.activation != "erf":
         raise ValueError(f"{name} has the activation {network.activation!r}, and this needs 'erf'")
-    if network.inner_bias is not None or network.outer_bias is not None:
+    if form.inner_bias or form.outer_bias:
         raise ValueError(f"{name} has biases, and this needs a network without")
     if network.output_shape:
         raise ValueError(
             f"{name} must have one output, so its outer weights need shape "
             f"{network.inner.shape[:-1]}, got {network.outer.shape}"
         )
-    if single and network.batch_shape:
-        raise ValueError(f"{name} must be one network, got a batch of shape {network.batch_shape}")
 
 
 def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:

@@ -63,7 +63,7 @@ def test_an_unfinished_store_is_refused(saved):
 
 def test_a_later_format_is_refused(saved, small_map, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "FORMAT_VERSION", 2)
+        patch.setattr(writing, "_format", lambda *_: 3)
         js.save(saved, small_map, overwrite=True)
     with pytest.raises(ValueError, match="needs a newer jaxsing"):
         js.load_basins(saved)

@@ -15,11 +15,23 @@ from jaxsing.basins.deferred import Deferred
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.store import writing
 from jaxsing.basins.variables import RATES
+from jaxsing.landscape.finite import Data
+from jaxsing.network.activations import ACTIVATIONS, Activation, name_of
+from jaxsing.network.form import Form
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_layers
+from jaxsing.network.order import LAYERS, from_layers, host_rows
 
-_SETTINGS = ("t_end", "rule", "damping", "tol", "solver", "target_loss", "max_steps")
+_SETTINGS = (
+    "t_end",
+    "rule",
+    "damping",
+    "tol",
+    "solver",
+    "target_loss",
+    "max_steps",
+    "weight_decay",
+)
 
 
 class DamagedStoreError(ValueError):
@@ -75,17 +87,21 @@ class StoredArray:
             )
 
 
-def open_basins(path: str | os.PathLike, *, unfinished: bool = False) -> Basins:
+def open_basins(
+    path: str | os.PathLike, *, unfinished: bool = False, activation: Any = None
+) -> Basins:
     """A stored sweep of any size. Its arrays stay on disk, and are checked as they are read.
 
     An unfinished store is refused, unless `unfinished` asks for it. Then the starts that are still
-    to come are `PENDING`, and no attractor has a number.
+    to come are `PENDING`, and no attractor has a number. A store only names an activation
+    that was a function. To evaluate its networks, give it as `activation`, or several in a list.
     """
     path = Path(path)
     group = open_group(path)
     check_format(path, group)
     if group.attrs["kind"] != "sweep":
-        raise ValueError(f"{path} holds a flow, not a sweep; read it with xarray.open_zarr")
+        held = "a flow" if group.attrs["kind"] == "flow" else "a refined map"
+        raise ValueError(f"{path} holds {held}, not a sweep; read it with xarray.open_zarr")
     finished = _is_finished(path)
     if not (finished or unfinished):
         raise ValueError(f"{path} is unfinished; run the same sweep again to complete it")
@@ -97,41 +113,56 @@ def open_basins(path: str | os.PathLike, *, unfinished: bool = False) -> Basins:
     def read(name: str) -> np.ndarray:
         return StoredArray(path, group, name)[...]
 
-    inner, outer = (StoredArray(path, in_blocks, f"start_{layer}") for layer in ("inner", "outer"))
-    *shape, units, inputs = inner.shape
-    names = [*result_layout(units, inputs), *RATES]
+    stored = {
+        name: StoredArray(path, in_blocks, f"start_{name}") for name in _layers(group, "start")
+    }
+    *shape, units, inputs = stored["inner"].shape
     axes: dict[str, Any] = {}
-    for dim, length in zip(inner.dims, shape, strict=False):
+    for dim, length in zip(stored["inner"].dims, shape, strict=False):
         values = read(dim) if dim in group else None
         axes[dim] = range(length) if values is None or values.dtype.kind == "i" else values
+    own = _activation(group.attrs["activation"], activation)
+    outputs = stored["outer"].shape[len(shape) + 1 :]
+    form = Form(own, "inner_bias" in stored, "outer_bias" in stored, outputs)
 
     def rows_at(index: Index) -> np.ndarray:
-        return np.concatenate([inner.at(index), outer.at(index)[..., None]], axis=-1)
+        return host_rows(from_layers(own, **{name: a.at(index) for name, a in stored.items()}))
 
-    teacher, own = (
-        from_layers(read("teacher_inner"), read("teacher_outer")),
-        StoredArray(path, group, "teacher_outer").dims,
-    )
-    if teacher.batch_shape:
-        teacher = teacher[tuple(slice(None) if dim in own else None for dim in axes)]
+    starts = cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, f"from {path}", form=form))
+    teacher: Any
+    if "data_x" in group:
+        teacher = Data(*cast(Any, map(read, ["data_x", "data_y"])))
+    else:
+        other = group.attrs.get("teacher_activation")
+        layers = {layer: read(f"teacher_{layer}") for layer in _layers(group, "teacher")}
+        teacher = from_layers(own if other is None else _activation(other, activation), **layers)
+        if teacher.batch_shape:
+            varied = StoredArray(path, group, "teacher_outer").dims
+            teacher = teacher[tuple(slice(None) if dim in varied else None for dim in axes)]
+    no_attractors = Attractors.none(units, inputs + form.inner_bias)
     return Basins(
-        arrays={name: StoredArray(path, in_blocks, name) for name in names},
-        attractors=_attractors(path, group) if finished else Attractors.none(units, inputs),
-        starts=cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, f"from {path}")),
+        arrays={n: StoredArray(path, in_blocks, n) for n in [*result_layout(starts), *RATES]},
+        attractors=_attractors(path, group) if finished else no_attractors,
+        starts=starts,
         teacher=teacher,
         settings={name: group.attrs[name] for name in _SETTINGS if name in group.attrs},
         named_axes=axes,
         finished=finished,
+        covariance=read("covariance") if "covariance" in group else None,
     )
 
 
-def load_basins(path: str | os.PathLike) -> Basins:
-    """Read all of a stored sweep into memory. A store that is unfinished or damaged is refused."""
-    basins, group = open_basins(path), open_group(Path(path))
+def load_basins(path: str | os.PathLike, *, activation: Any = None) -> Basins:
+    """Read all of a stored sweep into memory. A store that is unfinished or damaged is refused.
+
+    `activation` is as for `open_basins`.
+    """
+    basins, group = open_basins(path, activation=activation), open_group(Path(path))
     require_memory(f"loading {path}", sum(array.nbytes for _, array in group.arrays()))
-    starts = (StoredArray(Path(path), group, f"start_{layer}")[...] for layer in ("inner", "outer"))
+    layers = {n: StoredArray(Path(path), group, f"start_{n}")[...] for n in _layers(group, "start")}
     arrays = {name: array[...] for name, array in basins.arrays.items()}
-    return dataclasses.replace(basins, arrays=arrays, starts=from_layers(*starts))
+    starts = from_layers(basins.starts.activation, **layers)
+    return dataclasses.replace(basins, arrays=arrays, starts=starts)
 
 
 def open_group(path: Path, *, strict: bool = True) -> zarr.Group:
@@ -153,7 +184,7 @@ def open_group(path: Path, *, strict: bool = True) -> zarr.Group:
 
 def check_format(path: Path, group: zarr.Group) -> None:
     """Refuse a store from a later release."""
-    if (version := group.attrs["jaxsing_format"]) != writing.FORMAT_VERSION:
+    if (version := group.attrs["jaxsing_format"]) not in range(1, writing.FORMAT_VERSION + 1):
         raise ValueError(f"{path} has format {version}, which needs a newer jaxsing")
 
 
@@ -161,6 +192,25 @@ def _is_finished(path: Path) -> bool:
     """Whether the sweep that wrote a store came to its end."""
     group = open_group(path, strict=False)
     return "attractor_loss" in group and bool(StoredArray(path, group, "finished")[...].all())
+
+
+def _layers(group: zarr.Group, owner: str) -> list[str]:
+    return [name for name in LAYERS if "bias" not in name or f"{owner}_{name}" in group]
+
+
+def _activation(name: Any, given: Any) -> Activation:
+    """One of ours, or the given function of that name. The results can be read without it."""
+    if name in list(ACTIVATIONS):
+        return name
+    for function in given if isinstance(given, list | tuple) else [given] * (given is not None):
+        if name_of(function) == name:
+            return function
+
+    def absent(_: Any) -> Any:
+        raise ValueError(f"the store's activation is the {name}; give it as activation= to open it")
+
+    absent.__name__ = str(name).removeprefix("function ")
+    return absent
 
 
 def _attractors(path: Path, group: zarr.Group) -> Attractors:
