@@ -62,3 +62,8 @@ from .basins.scan import scan as scan
 from .basins.statistics.entropy import basin_entropy as basin_entropy
 from .basins.statistics.uncertainty import uncertainty_exponent as uncertainty_exponent
 from .basins.teachers import vary_teacher as vary_teacher
+from .dynamics.overlaps.online import largest_rate as largest_rate
+from .dynamics.overlaps.online import saad_solla as saad_solla
+from .dynamics.overlaps.parameters import OrderParameters as OrderParameters
+from .dynamics.overlaps.parameters import order_parameters as order_parameters
+from .dynamics.overlaps.result import OnlineRun as OnlineRun

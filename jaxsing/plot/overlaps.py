@@ -11,7 +11,7 @@ from jaxsing.dynamics.overlaps.parameters import order_parameters
 from jaxsing.dynamics.overlaps.result import OnlineRun
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
-from jaxsing.plot.curves import _BAND
+from jaxsing.plot.curves import BAND
 from jaxsing.plot.style import axes_or_new, next_colour, require, styled
 
 _QUANTITIES = ("loss", "Q", "R", "w")
@@ -103,7 +103,7 @@ def _lay_over(ax: Axes, t: np.ndarray, values: np.ndarray, colour: Any, quantity
     drawn = (t > 0) & _is_visible(values, quantity).any(0)
     if drawn.any():
         t, values, every = t[drawn], values[:, drawn], max(1, drawn.sum() // _DOTS)
-        ax.fill_between(t, *np.nanpercentile(values, _BAND, axis=0), color=colour, alpha=0.2, lw=0)
+        ax.fill_between(t, *np.nanpercentile(values, BAND, axis=0), color=colour, alpha=0.2, lw=0)
         ax.scatter(t[::-every], np.nanmedian(values, axis=0)[::-every], s=9, color=colour)
 
 

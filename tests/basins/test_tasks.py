@@ -88,7 +88,9 @@ class TestXor:
         x = np.array([-1.0, 0.5, 2.0])
         basins = js.sweep(js.random_starts(40, 1, 1, activation="tanh"), (x, target(x[:, None])))
         assert basins.counts() == {Outcome.SOLVED: 40}
-        np.testing.assert_allclose(sorted(basins.attractors.inner.ravel()), [-1.25, 1.25], atol=1e-4)
+        np.testing.assert_allclose(
+            sorted(basins.attractors.inner.ravel()), [-1.25, 1.25], atol=1e-4
+        )
         assert basins.attractors.family.tolist() == [0, 0]
 
     def test_a_store_knows_its_data(self, tmp_path):
