@@ -26,7 +26,7 @@ def batch_axes(starts: MLP, given: dict[str, Any] | None = None) -> list[Axis]:
     shape = starts.batch_shape
     if given is not None:
         axes = [
-            Axis(name, values if isinstance(values, range) else real_numbers(name, values))
+            Axis(name, values if _is_numbering(values) else real_numbers(name, values))
             for name, values in given.items()
         ]
         lengths = [len(v) if isinstance(v, range) or v.ndim == 1 else None for _, v in axes]
@@ -40,6 +40,10 @@ def batch_axes(starts: MLP, given: dict[str, Any] | None = None) -> list[Axis]:
         else Axis("start" if len(shape) == 1 else f"start_{axis}", range(length))
         for axis, length in enumerate(shape)
     ]
+
+
+def _is_numbering(values: Any) -> bool:
+    return isinstance(values, range) and values == range(len(values))
 
 
 def _varied_weights(starts: MLP) -> dict[int, tuple[str, np.ndarray]]:

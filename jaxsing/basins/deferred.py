@@ -9,13 +9,14 @@ from typing import Any, cast
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from jaxsing.basins.blocks import STARTS_IN_BLOCK, Block, Index, Shape, block_shape, blocks_of, cut
+from jaxsing.network.checks import is_traced
 from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_layers, from_rows, host_rows, layers_of, own_copy
+from jaxsing.network.order import from_layers, host_rows, layers_of, own_copy
 
 _MOST_WEIGHTS_IN_BLOCK = 2**22
 
@@ -28,7 +29,7 @@ class Deferred:
 
     Attributes:
         rows_at: Gives the rows (Jᵢ, wᵢ) of the networks at an index.
-        recipe: Says how they are made, for people and for telling two batches apart.
+        recipe: Says how they are made, if that is enough to tell two batches apart.
         axes: The name and the values of each batch axis that has any.
     """
 
@@ -36,7 +37,7 @@ class Deferred:
     units: int
     inputs: int
     rows_at: Callable[[Index], Float[np.ndarray, "... k n+1"]]
-    recipe: str
+    recipe: str | None
     axes: dict[int, tuple[str, np.ndarray]] = dataclasses.field(default_factory=dict)
     form: Form = PLAIN
 
@@ -49,21 +50,22 @@ class Deferred:
     def whole(self) -> MLP:
         """All of the networks."""
         count = math.prod(self.batch_shape)
-        require_memory(f"{count:,} starts", 8 * count * math.prod(row_shape(self)))
+        # An MLP copies its arrays, so for a moment there are up to three of each weight.
+        require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
         rows = np.empty((*self.batch_shape, *row_shape(self)))
         for block in blocks_of(self.batch_shape, block_shape(self.batch_shape, most_at_once(self))):
             rows[block.region] = self.rows_at(block.mesh)
-        return from_rows(rows, self.form)
+        return own_copy(rows, self.form)
 
     @property
-    def inner(self) -> Float[np.ndarray, "*batch k n"]:
+    def inner(self) -> Float[Array, "*batch k n"]:
         """As for an `MLP`."""
-        return np.asarray(self.whole.inner)
+        return self.whole.inner
 
     @property
-    def outer(self) -> Float[np.ndarray, "*batch k"]:
+    def outer(self) -> Float[Array, "*batch k"]:
         """As for an `MLP`."""
-        return np.asarray(self.whole.outer)
+        return self.whole.outer
 
     def __call__(self, x: Any) -> Any:
         """As for an `MLP`."""
@@ -71,8 +73,9 @@ class Deferred:
 
     def __getitem__(self, index: Any) -> MLP:
         """Make the networks at this index."""
+        if is_traced(index):
+            return self.whole[index]
         count = np.broadcast_to(False, self.batch_shape)[index].size
-        # An MLP copies its arrays, so for a moment there are up to three of each weight.
         require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
         rows = self.rows_at(_positions(self.batch_shape, index))
         return own_copy(rows, self.form)
@@ -81,7 +84,7 @@ class Deferred:
         return own_copy, (host_rows(self.whole), self.form)
 
     def __repr__(self) -> str:
-        return f"MLP(batch of shape {self.batch_shape}, made when needed: {self.recipe})"
+        return f"MLP(batch of shape {self.batch_shape}, made when needed)"
 
 
 # A true subclass would be flattened by Equinox, from arrays that do not exist yet.

@@ -34,10 +34,12 @@ def save(
     if isinstance(model, MLP | DeepMLP):
         if axes is not None:
             raise ValueError("axes is for the result of sweep, and not for a network")
-        save_model(Path(path), model, inputs=inputs, targets=targets, overwrite=overwrite)
+        save_model(
+            Path(path).expanduser(), model, inputs=inputs, targets=targets, overwrite=overwrite
+        )
         return
     if inputs is not None or targets is not None:
         raise ValueError(f"inputs and targets are for a network, got {type(result).__name__}")
     from jaxsing.basins.store.saving import save_store  # zarr is slow to load.
 
-    save_store(Path(path), result, axes=axes, overwrite=overwrite)
+    save_store(Path(path).expanduser(), result, axes=axes, overwrite=overwrite)

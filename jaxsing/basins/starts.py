@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import math
 import threading
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -52,7 +53,7 @@ def grid(student: MLP, /, **values: Any) -> MLP:
             vectors[..., place[name]] = axis[positions]
         return vectors.reshape(vectors.shape[:-1] + base.shape)
 
-    recipe = f"grid of {', '.join(axes)}, {digest(base, *axes.values())}"
+    recipe = f"grid of {', '.join(axes)}, {digest([base, *axes.values()])}"
     shape, named = tuple(map(len, axes.values())), dict(enumerate(axes.items()))
     return _batch(
         Deferred(shape, student.units, student.inputs, rows_at, recipe, named, Form.of(student))
@@ -79,7 +80,7 @@ def plane(origin: MLP, first: MLP, second: MLP, /, a: Any, b: Any) -> MLP:
         across, up = a[index[0]][..., None, None], b[index[1]][..., None, None]
         return base + across * (others[0] - base) + up * (others[1] - base)
 
-    recipe = f"plane, {digest(base, *others, a, b)}"
+    recipe = f"plane, {digest([base, *others, a, b])}"
     return _batch(
         Deferred(
             (len(a), len(b)), origin.units, origin.inputs, rows_at, recipe, form=Form.of(origin)
@@ -126,7 +127,7 @@ def random_starts(
     return _batch(Deferred((count,), units, inputs, rows_at, recipe, form=form))
 
 
-def digest(*arrays: Any) -> str:
+def digest(arrays: Iterable[Any]) -> str:
     """A short text that differs if the arrays do."""
     state = hashlib.sha256()
     for array in arrays:
@@ -136,7 +137,7 @@ def digest(*arrays: Any) -> str:
 
 
 class _Stream:
-    """One generator's vectors. It remembers its state at each page, so it can go back to any."""
+    """One generator's vectors. It can go to any page of them."""
 
     def __init__(self, seed: int, distribution: str, count: int, size: int) -> None:
         self._generator, self._normal = np.random.default_rng(seed), distribution == "normal"
@@ -149,20 +150,21 @@ class _Stream:
         edges = np.flatnonzero(np.diff(pages, prepend=-1, append=-1))
         with self._lock:
             for first, last in itertools.pairwise(edges):
-                for page in range(min(pages[first], len(self._states) - 1), pages[first] + 1):
-                    drawn = self._draw(page)
+                drawn = self._draw(int(pages[first]))
                 vectors[order[first:last]] = drawn[within[first:last]]
         return vectors
 
     def _draw(self, page: int) -> Float[np.ndarray, "page p"]:
-        generator = self._generator
-        generator.bit_generator.state = self._states[page]
-        if self._normal:
+        generator, bits = self._generator, cast(np.random.PCG64, self._generator.bit_generator)
+        if not self._normal:
+            bits.state = self._states[0]
+            bits.advance(page * math.prod(self._page))
+            return 2 * generator.random(self._page) - 1
+        # A normal number takes a varying count of bits, so each page is found from the last.
+        for known in range(min(page, len(self._states) - 1), page + 1):
+            bits.state = self._states[known]
             drawn = generator.standard_normal(self._page)
-        else:
-            drawn = 2 * generator.random(self._page) - 1
-        if page + 1 == len(self._states):
-            self._states.append(generator.bit_generator.state)
+            self._states[known + 1 : known + 2] = [bits.state]
         return drawn
 
 

@@ -151,7 +151,7 @@ def sweep(
         journal = None
         if store is not None:
             # Imported here because zarr is slow to load.
-            from jaxsing.basins.store.journal import open_journal
+            from jaxsing.basins.store.opening import open_journal
             from jaxsing.basins.store.reading import open_basins
 
             path, found = Path(store).expanduser(), batch_axes(inputs.starts, named_axes)

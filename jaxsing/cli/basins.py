@@ -24,7 +24,8 @@ _SECONDS_TO_CONNECT = 10
 def sweep(settings: SweepSettings, overwrite: bool) -> None:
     """`jaxsing sweep`."""
     picture, store = named_files(settings.output, ".png", ".zarr")
-    refuse_to_replace(picture, overwrite)
+    # Beside a store, the picture is that store's: the sweep either resumes it or is refused.
+    refuse_to_replace(picture, overwrite or (store / "zarr.json").exists())
     check_writable(store, settings.output)
     teacher = inputs.teacher(settings)
     starts, axes = inputs.starts(settings, teacher)

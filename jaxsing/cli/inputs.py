@@ -74,6 +74,8 @@ def varied(settings: SweepSettings) -> dict[str, np.ndarray]:
     for name, (low, high, count) in settings.vary.items():
         if not (np.isfinite([low, high]).all() and (name != "rate" or min(low, high) > 0)):
             raise ValueError(f"the range of {name} must be finite and positive, got {[low, high]}")
+        if low == high and count > 1:
+            raise ValueError(f"the range of {name} must have two different ends, got {low:g}")
         lists[name] = (np.geomspace if name == "rate" else np.linspace)(low, high, count)
     return lists
 

@@ -103,7 +103,7 @@ def load(
     >>> net.activation, net.inner.tolist()
     ('tanh', [[0.1, 2.0]])
     """
-    return read_model(Path(path), activation, output_activation).model
+    return read_model(Path(path).expanduser(), activation, output_activation).model
 
 
 def read_model(

@@ -5,7 +5,6 @@ from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
 from jaxsing.basins.boundaries.refined import RefinedMap
-from jaxsing.basins.result import Basins
 from jaxsing.network.mlp import MLP
 from jaxsing.plot.basins import attractor_map, draw_map, is_scale, map_stride, mark_students
 from jaxsing.plot.captions import sweep_title
@@ -23,10 +22,7 @@ def refined_figure(refined: RefinedMap, *, marks: dict[str, MLP] | None = None) 
             "only a map with two axes, each rising or falling, can be drawn, and this one has "
             f"shape {refined.shape}; slice its to_xarray() instead"
         )
-    # The colours and the legend read only these two arrays.
-    labels = {"outcome": refined.outcome, "attractor": refined.attractor}
-    context = (refined.attractors, refined.starts, refined.teacher, refined.settings)
-    basins = Basins(labels, *context, dict(refined.axes), covariance=refined.covariance)
+    basins = refined.labelled()
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
     handles = attractor_map(basins, refined.axes, left)

@@ -42,7 +42,7 @@ def test_a_sweep_killed_at_20_random_moments_resumes_to_the_same_store(
     monkeypatch.setattr(Plan, "block", victim.BLOCK)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["jaxsing.basins.store.journal", "distributed", "jaxsing.papers"]
+        ["jaxsing.basins.store.opening", "distributed", "jaxsing.papers"]
     )
     receiver, sender = context.Pipe(duplex=False)
 

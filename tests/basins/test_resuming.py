@@ -6,7 +6,7 @@ import diffrax
 import numpy as np
 import pytest
 import xarray as xr
-from reference import rows
+from reference import network, rows
 
 import jaxsing as js
 from jaxsing import Outcome
@@ -112,6 +112,7 @@ def test_a_store_is_unfinished_until_its_attractors_are_numbered(tmp_path, teach
         js.sweep(STARTS, teacher, store=tmp_path)
     with pytest.raises(ValueError, match="unfinished"):
         js.load_basins(tmp_path)
+    assert set(js.open_basins(tmp_path, unfinished=True).share_table("family")["family"]) == {-1}
 
 
 @pytest.mark.parametrize(
@@ -138,6 +139,44 @@ def test_a_lost_or_cut_chunk_is_refused_and_then_mended(
         computed.clear()
         assert_same(js.sweep(STARTS, teacher, store=store), expected)
         assert ((store / name).read_bytes(), sum(computed)) == (content, again)
+
+
+@pytest.mark.parametrize("names", [("loss/c/0/0", "loss/c/1/0"), ("limits/0.npz", "limits/1.npz")])
+def test_files_that_changed_places_are_computed_again(store, teacher, expected, computed, names):
+    paths = [store / name for name in names]
+    for path, content in zip(paths, [path.read_bytes() for path in paths[::-1]], strict=True):
+        path.write_bytes(content)
+    js.sweep(STARTS, teacher, store=store)
+    assert sum(computed) == 80
+    assert_same(js.load_basins(store), expected)
+
+
+def test_a_lost_root_is_mended_with_no_block_computed(store, teacher, expected, computed):
+    (store / "zarr.json").write_bytes(b"")
+    with pytest.raises(ValueError, match=r"damaged, in zarr\.json"):
+        js.load_basins(store)
+    js.sweep(STARTS, teacher, store=store)
+    assert computed == []
+    assert_same(js.load_basins(store), expected)
+
+
+def test_starts_from_a_store_are_known_by_their_values(store, teacher, tmp_path):
+    again = js.sweep(js.open_basins(store).starts, teacher, 1, store=tmp_path / "b")
+    assert [axis.name for axis in again.axes] == ["w1", "w2"]
+    changed = rows(STARTS)
+    changed[-1, -1] *= 2
+    js.sweep(network(changed), teacher, 1, axes=dict(again.axes), store=store, overwrite=True)
+    with pytest.raises(FileExistsError, match="starts was"):
+        js.sweep(js.open_basins(store).starts, teacher, 1, store=tmp_path / "b")
+
+
+def test_a_home_folder_and_a_range_of_values_are_kept(teacher, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    axes = {"seed": range(10, 40, 10)}
+    js.save("~/b", js.sweep(js.random_starts(3, 2, 2), teacher, 1, axes=axes, store="~/a"))
+    for name in "ab":
+        assert js.load_basins(f"~/{name}").axes[0].values.tolist() == [10, 20, 30]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
 
 
 def test_a_block_with_a_damaged_record_is_computed_again(store, teacher, expected, computed):
@@ -194,7 +233,7 @@ def test_a_store_has_one_writer_at_a_time(tmp_path, teacher, expected):
 
 
 def test_a_sweep_that_cannot_fit_on_the_disk_is_refused_at_once(tmp_path, teacher):
-    with pytest.raises(OSError, match="1,000,000,000,000 starts need over 16,000"):
+    with pytest.raises(OSError, match="1,000,000,000,000 starts need over 16,000,000.00 MB"):
         js.sweep(js.random_starts(10**12, 2, 2), teacher, store=tmp_path / "a.zarr")
     assert not list(tmp_path.iterdir())
 

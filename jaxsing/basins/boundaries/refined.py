@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Shape
-from jaxsing.basins.result import named_layers, result_layout
+from jaxsing.basins.result import Basins, named_layers, result_layout
 from jaxsing.basins.statistics.intervals import share_interval
 from jaxsing.basins.variables import attractor_variables, attributes_of, sweep_variables
 from jaxsing.landscape.task import checked_task
@@ -67,6 +67,12 @@ class RefinedMap:
         # One side of Clopper and Pearson's interval. Mending can only have made it looser.
         counts = np.array([self.audit_errors]), np.array([self.audited])
         return min(float(share_interval(*counts, 1, 2 * _CONFIDENCE - 1)[1][0]), filled)
+
+    def labelled(self) -> Basins:
+        """The map as a sweep that has only `outcome` and `attractor`."""
+        labels = {"outcome": self.outcome, "attractor": self.attractor}
+        context = (self.attractors, self.starts, self.teacher, self.settings)
+        return Basins(labels, *context, dict(self.axes), covariance=self.covariance)
 
     def plot(self, **options: Any) -> Any:
         """Draw the attractors beside the pixels that were computed, and return the figure.

@@ -16,7 +16,11 @@ _LARGEST_WEIGHT = 1e100  # Products of larger steps could overflow.
 def repeating_axes(starts: MLP) -> list[int]:
     """The axes along which the same start is run again, for another teacher or rate."""
     steps = (np.concatenate(list(_steps(starts, a))) for a in range(len(starts.batch_shape)))
-    return [axis for axis, found in enumerate(steps) if len(found) and not found.any()]
+    return [
+        axis
+        for axis, found in enumerate(steps)
+        if len(found) and not found.any() and _ends_alike(starts, axis)
+    ]
 
 
 def scattered_axes(starts: MLP) -> list[int]:
@@ -32,6 +36,16 @@ def teacher_axes(teachers: Shape, shape: Shape) -> list[int]:
     """The axes of a sweep of this shape along which its teacher changes."""
     first = len(shape) - len(teachers)
     return [first + axis for axis, length in enumerate(teachers) if length > 1]
+
+
+def _ends_alike(starts: MLP, axis: int) -> bool:
+    """Whether the last start along this axis is the first, as far as is known."""
+    ends = []
+    for place in (0, starts.batch_shape[axis] - 1):
+        region = [slice(0, 1)] * len(starts.batch_shape)
+        region[axis] = slice(place, place + 1)
+        ends.append(rows_of(starts, Block(0, tuple(region), 0)))
+    return not (np.abs(ends[1] - ends[0]) > 0).any()
 
 
 def _steps(starts: MLP, axis: int) -> Iterator[Float[np.ndarray, "steps p"]]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsing.basins.blocks import Shape, block_shape, blocks_of
+from jaxsing.basins.boundaries.refined import RefinedMap
 from jaxsing.basins.result import Basins
-from jaxsing.basins.statistics.design import scattered_axes, teacher_axes
+from jaxsing.basins.statistics.design import repeating_axes, scattered_axes, teacher_axes
 from jaxsing.basins.statistics.groups import Labels
 
 Region = tuple[slice, ...]
@@ -30,11 +31,12 @@ class LabelMap(NamedTuple):
         """The labels in a region."""
         parts = iter(region)
         whole = tuple(next(parts) if length > 1 else slice(0, 1) for length in self.whole_shape)
-        return np.reshape(self.labels[whole], [part.stop - part.start for part in region])
+        return np.asarray(self.labels[whole]).reshape([part.stop - part.start for part in region])
 
 
 def label_map(basins: Any, by: str | None) -> LabelMap:
     """Check that `basins` is a map. `by` says what a sweep's labels are."""
+    basins = basins.labelled() if isinstance(basins, RefinedMap) else basins
     if isinstance(basins, Basins):
         found = LabelMap(_labels_of_sweep(basins, "attractor" if by is None else by), basins.shape)
     else:
@@ -73,5 +75,10 @@ def _labels_of_sweep(basins: Basins, by: str) -> Labels:
         raise ValueError(
             "each teacher has its own attractors, so they make no common map; pass "
             "by='outcome', or one teacher's labels, such as basins.attractor[0]"
+        )
+    if (repeats := repeating_axes(basins.starts)) and len(repeats) < len(basins.shape):
+        raise ValueError(
+            f"the starts repeat along {basins.axes[repeats[0]].name!r}, so that is no direction of "
+            "their map; pass one map's labels, such as basins.attractor[0]"
         )
     return labels

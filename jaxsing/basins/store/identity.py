@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.batch import Job
-from jaxsing.basins.deferred import Deferred
+from jaxsing.basins.blocks import block_shape, blocks_of
+from jaxsing.basins.deferred import Deferred, most_at_once, rows_of
 from jaxsing.basins.dispatch import Inputs
 from jaxsing.basins.starts import digest
 from jaxsing.landscape.task import Task
@@ -23,12 +24,17 @@ def made_from(
     students: MLP, job: Job, inputs: Inputs, axes: list[Axis], settings: dict[str, Any]
 ) -> dict[str, Any]:
     """The attribute by which a store knows its own sweep again."""
-    if isinstance(students, Deferred):
+    if isinstance(students, Deferred) and students.recipe is None:
+        blocks = blocks_of(
+            students.batch_shape, block_shape(students.batch_shape, most_at_once(students))
+        )
+        starts = digest(rows_of(students, block) for block in blocks)
+    elif isinstance(students, Deferred):
         # The first start shows whether this NumPy draws the same numbers from a seed.
         first = students.rows_at((np.zeros(1, int),) * len(students.batch_shape))
-        starts = f"{students.recipe}, beginning with {digest(first)}"
+        starts = f"{students.recipe}, beginning with {digest([first])}"
     else:
-        starts = digest(*layers_of(students).values())
+        starts = digest(layers_of(students).values())
     # The default target is left as such, because devices compute it to different last digits.
     target_loss = job.settings[1]
     return (
@@ -58,7 +64,7 @@ def _extras(task: Task) -> dict[str, str]:
     found = {name: _kind(form) for name, form in forms.items() if form != PLAIN}
     if task.covariance is not None:
         found["covariance"] = _text(np.asarray(task.covariance))
-    return found | ({} if task.data is None else {"data": digest(*task.data)})
+    return found | ({} if task.data is None else {"data": digest(task.data)})
 
 
 def _kind(form: Form) -> str:
@@ -73,4 +79,4 @@ def _kind(form: Form) -> str:
 def _text(array: np.ndarray) -> str:
     if array.size <= _MOST_SPELT_OUT:
         return str(array.tolist())
-    return f"{array.size:,} values from {array.min():g} to {array.max():g} ({digest(array)})"
+    return f"{array.size:,} values from {array.min():g} to {array.max():g} ({digest([array])})"

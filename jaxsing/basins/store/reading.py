@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -96,9 +97,9 @@ def open_basins(
     to come are `PENDING`, and no attractor has a number. A store only names an activation
     that was a function. To evaluate its networks, give it as `activation`, or several in a list.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     group = open_group(path)
-    check_format(path, group)
+    check_format(path, group.attrs)
     if group.attrs["kind"] != "sweep":
         held = "a flow" if group.attrs["kind"] == "flow" else "a refined map"
         raise ValueError(f"{path} holds {held}, not a sweep; read it with xarray.open_zarr")
@@ -128,7 +129,8 @@ def open_basins(
     def rows_at(index: Index) -> np.ndarray:
         return host_rows(from_layers(own, **{name: a.at(index) for name, a in stored.items()}))
 
-    starts = cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, f"from {path}", form=form))
+    named = {i: axis for i, axis in enumerate(axes.items()) if not isinstance(axis[1], range)}
+    starts = cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, None, named, form))
     teacher: Any
     if "data_x" in group:
         teacher = Data(*cast(Any, map(read, ["data_x", "data_y"])))
@@ -140,8 +142,13 @@ def open_basins(
             varied = StoredArray(path, group, "teacher_outer").dims
             teacher = teacher[tuple(slice(None) if dim in varied else None for dim in axes)]
     no_attractors = Attractors.none(units, inputs + form.inner_bias)
+    arrays: dict[str, Any] = {
+        n: StoredArray(path, in_blocks, n) for n in [*result_layout(starts), *RATES]
+    }
+    if not finished:  # Any numbers that are already there refer to a table that is not.
+        arrays["attractor"] = np.broadcast_to(np.int32(-1), shape)
     return Basins(
-        arrays={n: StoredArray(path, in_blocks, n) for n in [*result_layout(starts), *RATES]},
+        arrays=arrays,
         attractors=_attractors(path, group) if finished else no_attractors,
         starts=starts,
         teacher=teacher,
@@ -157,9 +164,10 @@ def load_basins(path: str | os.PathLike, *, activation: Any = None) -> Basins:
 
     `activation` is as for `open_basins`.
     """
-    basins, group = open_basins(path, activation=activation), open_group(Path(path))
+    path = Path(path).expanduser()
+    basins, group = open_basins(path, activation=activation), open_group(path)
     require_memory(f"loading {path}", sum(array.nbytes for _, array in group.arrays()))
-    layers = {n: StoredArray(Path(path), group, f"start_{n}")[...] for n in _layers(group, "start")}
+    layers = {n: StoredArray(path, group, f"start_{n}")[...] for n in _layers(group, "start")}
     arrays = {name: array[...] for name, array in basins.arrays.items()}
     starts = from_layers(basins.starts.activation, **layers)
     return dataclasses.replace(basins, arrays=arrays, starts=starts)
@@ -176,15 +184,19 @@ def open_group(path: Path, *, strict: bool = True) -> zarr.Group:
     except PermissionError:
         raise
     except (OSError, ValueError, TypeError, KeyError) as error:
+        if (path / writing.SPARE_ROOT).exists():
+            raise DamagedStoreError(
+                f"{path} is damaged, in zarr.json; the same sweep mends it"
+            ) from error
         raise ValueError(f"{path} is not a jaxsing store") from error
     if "jaxsing_format" not in group.attrs:
         raise ValueError(f"{path} is not a jaxsing store")
     return group
 
 
-def check_format(path: Path, group: zarr.Group) -> None:
+def check_format(path: Path, attributes: Mapping[str, Any]) -> None:
     """Refuse a store from a later release."""
-    if (version := group.attrs["jaxsing_format"]) not in range(1, writing.FORMAT_VERSION + 1):
+    if (version := attributes["jaxsing_format"]) not in range(1, writing.FORMAT_VERSION + 1):
         raise ValueError(f"{path} has format {version}, which needs a newer jaxsing")
 
 

@@ -23,6 +23,7 @@ from jaxsing.network.mlp import MLP
 
 FORMAT_VERSION = 2
 LIMITS = "limits"  # The folder of what only a resumed sweep needs.
+SPARE_ROOT = f"{LIMITS}/root.json"
 UNFINISHED_FILE = ".partial"
 
 _GROUP = {"zarr_format": 3, "node_type": "group"}
@@ -53,7 +54,7 @@ class Writer:
             for name, variable in variables.items()
             if variable.dims[: len(dims)] == dims and not name.startswith(_OF_THE_TASK)
         }
-        self._attributes = attributes
+        self.attributes = attributes
         self._whole = {name: v for name, v in variables.items() if name not in self.in_blocks}
         for name, values in axes:
             if not isinstance(values, range):
@@ -67,8 +68,8 @@ class Writer:
         whole = (
             self._whole | more | {"finished": Variable(("block",), np.full(count, finished), {})}
         )
-        attributes = self._attributes | {
-            "jaxsing_format": _format(self.in_blocks | whole, self._attributes)
+        attributes = self.attributes | {
+            "jaxsing_format": _format(self.in_blocks | whole, self.attributes)
         }
         documents = {
             _file_name(name): _document(
@@ -79,23 +80,24 @@ class Writer:
         listed = {"kind": "inline", "must_understand": False, "metadata": documents}
         root = _GROUP | {"attributes": attributes, "consolidated_metadata": listed}
         # Without its root a store is not known for ours, so that one must survive a power cut.
-        self.write_file("zarr.json", json.dumps(root).encode(), durable=True)
+        self.write_file("zarr.json", json.dumps(root).encode(), durable=not finished)
+        if not finished:
+            self.write_file(SPARE_ROOT, json.dumps(root).encode())
         for name, document in ({LIMITS: _GROUP} | documents).items():
             self.write_file(f"{name}/zarr.json", json.dumps(document).encode())
         for name, (_, values, _) in whole.items():
             if values.size:
-                self._write_chunk(name, (0,) * values.ndim, values)
+                self._write_chunk(f"{name}/c" + "/0" * values.ndim, values)
 
     def write_block(self, block: Block, arrays: Mapping[str, np.ndarray]) -> None:
         """Write one block of each of these variables. `outcome` comes last."""
-        place = [part.start // side for part, side in zip(block.region, self.block, strict=True)]
         for name in sorted(arrays, key=lambda name: name == "outcome"):
             like = self.in_blocks[name].values
             own = like.shape[len(self.shape) :]
             chunk = np.reshape(arrays[name], block.shape + own).astype(like.dtype, copy=False)
             if block.shape != self.block:
                 chunk = np.pad(chunk, [(0, n) for n in np.subtract(self.block + own, chunk.shape)])
-            self._write_chunk(name, (*place, *[0] * len(own)), chunk)
+            self._write_chunk(self.chunk_name(name, block), chunk)
 
     def write_inputs(self, block: Block, starts: MLP) -> None:
         """Write one block of the starts, and of any rates that vary."""
@@ -103,6 +105,17 @@ class Writer:
             n: v.values[block.region] for n, v in self.in_blocks.items() if n.endswith("_rate")
         }
         self.write_block(block, named_layers("start", starts) | rates)
+
+    def chunk_name(self, name: str, block: Block) -> str:
+        """The file of one block of a variable."""
+        place = [part.start // side for part, side in zip(block.region, self.block, strict=True)]
+        own = self.in_blocks[name].values.ndim - len(place)
+        return "/".join([name, "c", *map(str, place), *"0" * own])
+
+    def restore_root(self) -> None:
+        """If the root is lost, put back that of the unfinished store."""
+        if read_root(self.path / "zarr.json") is None:
+            self.write_file("zarr.json", (self.path / SPARE_ROOT).read_bytes())
 
     def write_file(self, name: str, content: bytes, *, durable: bool = False) -> None:
         """Replace a file in one step, unless it already has this content."""
@@ -124,10 +137,19 @@ class Writer:
         finally:
             scratch.unlink(missing_ok=True)
 
-    def _write_chunk(self, name: str, place: tuple[int, ...], values: np.ndarray) -> None:
+    def _write_chunk(self, name: str, values: np.ndarray) -> None:
         plain = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
         encoded = CRC32C().encode(Zstd(level=_LEVEL).encode(plain))
-        self.write_file("/".join([name, "c", *map(str, place)]), bytes(encoded))
+        self.write_file(name, bytes(encoded))
+
+
+def read_root(file: Path) -> dict[str, Any] | None:
+    """The root document of a store of ours, or `None` if this file is no such thing."""
+    try:
+        root = json.loads(file.read_bytes())
+        return root if root["attributes"]["jaxsing_format"] else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return None
 
 
 def _document(name: str, variable: Variable, block: Shape) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from synthetic import made_up, stored
 
 import jaxsing as js
@@ -80,3 +81,13 @@ def test_what_is_no_map_is_refused():
         js.uncertainty_exponent(0 * NOISE)
     with pytest.raises(ValueError, match="by is for the result of sweep"):
         js.basin_entropy(NOISE, by="family")
+
+
+def test_labels_from_xarray_are_read_as_an_array():
+    labels = np.indices((40, 40)).sum(0) // 17
+    assert js.basin_entropy(xr.DataArray(labels)) == js.basin_entropy(labels)
+
+
+def test_the_rate_of_a_scan_is_no_direction_of_a_map(small_map, teacher):
+    with pytest.raises(ValueError, match="repeat along 'rate'"):
+        js.basin_entropy(js.scan(small_map.starts, teacher, 1, rate=[1, 2]))
