@@ -119,7 +119,9 @@ def broadcast(networks: MLP, shape: Shape) -> MLP:
 
     new = len(shape) - len(own)
     axes = {new + i: axis for i, axis in networks.axes.items() if own[i] == shape[new + i]}
-    spread = dataclasses.replace(networks, batch_shape=shape, rows_at=rows_at, axes=axes)
+    spread = dataclasses.replace(
+        cast(Deferred, networks), batch_shape=shape, rows_at=rows_at, axes=axes
+    )
     return cast(MLP, networks if shape == own else spread)
 
 

@@ -155,7 +155,7 @@ class _Stream:
         return vectors
 
     def _draw(self, page: int) -> Float[np.ndarray, "page p"]:
-        generator, bits = self._generator, cast(np.random.PCG64, self._generator.bit_generator)
+        generator, bits = self._generator, cast(Any, self._generator.bit_generator)
         if not self._normal:
             bits.state = self._states[0]
             bits.advance(page * math.prod(self._page))

@@ -39,6 +39,10 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
         options |= {"executor": executor, "progress": functools.partial(progress.advance, task)}
         try:
             basins = run(starts, teacher, settings.t_end, **options | varied)
+        except FileExistsError as error:
+            raise FileExistsError(
+                str(error).replace("ask to overwrite it", "add --overwrite")
+            ) from None
         except KeyboardInterrupt:
             Console(stderr=True).print("Interrupted. The same command resumes.")
             raise

@@ -60,7 +60,10 @@ class Journal:
         self._writer.write_inputs(block, starts)
         self._writer.write_block(block, results)
         content, narrow = io.BytesIO(), np.min_scalar_type(-1 - len(limits.start))
-        more = {"cell_of_start": cell_of_start.astype(narrow), "seal": self._seal(block)}
+        more: dict[str, Any] = {
+            "cell_of_start": cell_of_start.astype(narrow),
+            "seal": self._seal(block),
+        }
         np.savez(content, **limits._asdict() | more)
         self._writer.write_file(_record(block), bytes(CRC32C().encode(content.getvalue())))
         return computed
