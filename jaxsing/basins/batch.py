@@ -117,10 +117,11 @@ def _in_parts(job: Job, plan: Plan, problem: Problem, queue: tuple) -> list[Fate
     if plan in _instead_of:
         return _in_parts(job, _instead_of[plan], problem, queue)
     policy = (job.t_end, job.max_steps, job.kind.slow_time(float(problem.damping)))
-    parts = [slice(at, at + plan.capacity) for at in range(0, queue[1].shape[-1], plan.capacity)]
+    firsts = range(0, queue[1].shape[-1], plan.capacity)
+    parts: list[tuple[Any, Any, Any]] = [take(queue, slice(i, i + plan.capacity)) for i in firsts]
     try:
         programs = compile_programs(plan, job.kind, job.solver, job.max_steps)
-        return [find_fates(programs, problem, *take(queue, part), *policy) for part in parts]
+        return [find_fates(programs, problem, *own, *policy) for own in parts]
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if plan.hardware.on_cpu or "RESOURCE_EXHAUSTED" not in str(error):
             raise

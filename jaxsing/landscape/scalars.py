@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 from jax import lax
-from jax.extend.core import Literal, jaxprs_in_params
+from jax.extend.core import jaxprs_in_params
 
 Entries = np.ndarray  # Of objects: NumPy scalars where the value is known, and tracers elsewhere.
 
-_FOLDED = {"and": operator.and_, "or": operator.or_, "not": np.invert, "max": np.maximum} | {
+_FOLDED: dict[str, Any] = {"and": operator.and_, "or": operator.or_, "not": np.invert} | {
     name: getattr(operator, name)
     for name in ["add", "sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge"]
 }
@@ -40,7 +40,7 @@ def has_while(jaxpr: Any) -> bool:
 class Scalars:
     """Evaluates jaxprs entry by entry, within one trace. Loops of known length are written out.
 
-    `loop(self, eqn, operands)` evaluates any other loop.
+    `loop(eqn, operands)` evaluates any other loop.
     """
 
     def __init__(self, loop: Callable[..., list[Entries]] | None = None) -> None:
@@ -54,7 +54,7 @@ class Scalars:
         values = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
 
         def read(atom: Any) -> Entries:
-            return _known(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
+            return _known(atom.val, atom.aval.dtype) if hasattr(atom, "val") else values[atom]
 
         for eqn in jaxpr.eqns:
             results = self._equation(eqn, [read(atom) for atom in eqn.invars])
@@ -67,7 +67,7 @@ class Scalars:
         name, params, shape = eqn.primitive.name, eqn.params, eqn.outvars[0].aval.shape
         inner = list(jaxprs_in_params(params))
         if self._loop and (name == "while" or (name == "scan" and has_while(inner[0]))):
-            return self._loop(self, eqn, operands)
+            return self._loop(eqn, operands)
         if name == "scan":
             fixed = len(operands) - len(eqn.outvars)
             for _ in range(params["length"]):

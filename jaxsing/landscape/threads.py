@@ -39,7 +39,7 @@ def take_turns(lanes: int, most: int, turn: Callable[[Any, T], T], fixed: Any, v
 def by_thread(lanes: int, function: Callable[..., T]) -> Callable[..., T]:
     """`function` for each lane on its own, with a kernel for each of its `while` loops."""
 
-    def loop(scalars: Scalars, eqn: Any, operands: list[Entries]) -> list[Entries]:
+    def loop(eqn: Any, operands: list[Entries]) -> list[Entries]:
         held, params = len(operands) - len(eqn.outvars), eqn.params
         fixed, start = operands[:held], operands[held:]
 
@@ -55,7 +55,7 @@ def by_thread(lanes: int, function: Callable[..., T]) -> Callable[..., T]:
 
         if eqn.primitive is jax.lax.scan_p:
             return repeat(
-                lambda arrays: by_entry().evaluate(params["jaxpr"], *arrays),
+                lambda arrays: Scalars(loop).evaluate(params["jaxpr"], *arrays),
                 lambda turn, _: turn < params["length"],
             )
 
@@ -72,15 +72,12 @@ def by_thread(lanes: int, function: Callable[..., T]) -> Callable[..., T]:
 
         return repeat(
             lambda arrays: _in_kernel(lanes, _TURNS, turn, arrays, held),
-            lambda _, arrays: jnp.any(is_running(by_entry(), fixed + arrays)),
+            lambda _, arrays: jnp.any(is_running(Scalars(), fixed + arrays)),
         )
-
-    def by_entry() -> Scalars:
-        return Scalars(loop)
 
     def call(*args: Any) -> T:
         traced, arguments, structure = _trace_one_lane(lanes, function, *args)
-        return _assemble(lanes, structure, by_entry().evaluate(traced, *arguments))
+        return _assemble(lanes, structure, Scalars(loop).evaluate(traced, *arguments))
 
     return call
 
@@ -110,7 +107,7 @@ def _in_kernel(
         numbers[-moving:] = in_pieces(on_numbers, *numbers)
         return [jax.lax.select(count < 0, count, count + 1), *numbers]
 
-    numbers = [0.0, *(as_number(given[place]) for place in carried)]
+    numbers: list[Any] = [0.0, *(as_number(given[place]) for place in carried)]
     copies = [jnp.broadcast_to(number, (most, lanes)) for number in numbers]
     last = jax.lax.reduce(copies, [np.float64(-1)] * len(copies), combine, [0])
     # If any result is unused, StableHLO searches `combine` for its sources, in exponential time.
