@@ -71,7 +71,8 @@ class Plan(NamedTuple):
         """XLA's options. The `hot` program is the one that takes the steps."""
         # In a large network the others are a sliver of the work, but most of the compilation.
         options = self.hardware.compiler_options(optimise=hot or self.weights <= _SMALL_NETWORK)
-        return options | (_GPU_OPTIONS if self.hardware.device.platform == "gpu" else {})
+        in_graph = self.threaded and self.hardware.device.platform == "gpu"
+        return options | (_GPU_OPTIONS if in_graph else {})
 
     def take_steps(self, step: Callable[[Any, T], T], fixed: Any, value: T) -> T:
         """Apply `step(fixed, value)` until it is time to refill the lanes."""

@@ -44,7 +44,7 @@ def test_fates_are_those_of_the_cpu(teacher):
     np.testing.assert_allclose(ours.hitting_time, theirs.hitting_time, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("units", "teacher_units", "inputs"), [(2, 2, 2), (4, 4, 4), (5, 2, 7)])
+@pytest.mark.parametrize(("units", "teacher_units", "inputs"), [(2, 2, 2), (3, 3, 3), (4, 4, 4), (5, 2, 7)])
 def test_matches_scipy_in_each_layout(units, teacher_units, inputs):
     teacher = js.random_starts(1, teacher_units, inputs, seed=9)[0]
     starts = js.random_starts(70, units, inputs)
