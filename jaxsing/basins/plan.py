@@ -26,12 +26,6 @@ _MOST_WEIGHTS_IN_THREAD, _MOST_PAIRS_IN_THREAD = 8, 14  # More would overflow it
 _FEWEST_THREADS = 32
 _STEPS_IN_THREAD = 15
 
-# With WHILE among these, a loop and its test become a CUDA graph, which runs without the host.
-_GPU_OPTIONS = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CONDITIONAL,WHILE",
-    "xla_gpu_graph_min_graph_size": 1,
-}
-
 
 class Plan(NamedTuple):
     """All that compiled code is fixed to. None of it depends on the number of starts."""
@@ -69,10 +63,10 @@ class Plan(NamedTuple):
 
     def compiler_options(self, *, hot: bool) -> dict[str, Any]:
         """XLA's options. The `hot` program is the one that takes the steps."""
+        # WHILE in `xla_gpu_enable_command_buffer` would keep loops off the host, but a sweep with
+        # it gave wrong results in JAX 0.11.2.
         # In a large network the others are a sliver of the work, but most of the compilation.
-        options = self.hardware.compiler_options(optimise=hot or self.weights <= _SMALL_NETWORK)
-        in_graph = self.threaded and self.hardware.device.platform == "gpu"
-        return options | (_GPU_OPTIONS if in_graph else {})
+        return self.hardware.compiler_options(optimise=hot or self.weights <= _SMALL_NETWORK)
 
     def take_steps(self, step: Callable[[Any, T], T], fixed: Any, value: T) -> T:
         """Apply `step(fixed, value)` until it is time to refill the lanes."""

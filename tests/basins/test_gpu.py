@@ -44,14 +44,13 @@ def test_fates_are_those_of_the_cpu(teacher):
     np.testing.assert_allclose(ours.hitting_time, theirs.hitting_time, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("units", "teacher_units", "inputs"), [(2, 2, 2), (3, 3, 3), (4, 4, 4), (5, 2, 7)])
-def test_matches_scipy_in_each_layout(units, teacher_units, inputs):
-    teacher = js.random_starts(1, teacher_units, inputs, seed=9)[0]
-    starts = js.random_starts(70, units, inputs)
-    basins = js.sweep(starts, teacher, 20, tol=1e-9)
-    for index in (0, 69):
-        truth = scipy_flow(starts[index], teacher, [20])[0]
-        np.testing.assert_allclose(rows(basins.final[index]), truth, atol=1e-7)
+@pytest.mark.parametrize(("units", "inputs"), [(2, 2), (3, 3), (4, 4), (5, 7)])
+def test_a_full_block_matches_scipy_in_each_layout(units, inputs):
+    teacher, starts = js.random_starts(1, 2, inputs)[0], js.random_starts(20_000, units, inputs)
+    basins = js.sweep(starts, teacher, 5, tol=1e-9, max_steps=1000)
+    assert (basins.t == 5).all()
+    truth = [scipy_flow(starts[index], teacher, [5])[0] for index in (0, 9999, 19_999)]
+    np.testing.assert_allclose(rows(basins.final)[[0, 9999, 19_999]], truth, atol=1e-7)
 
 
 def test_a_start_does_not_depend_on_its_neighbours(teacher):
