@@ -123,7 +123,7 @@ def make_plan(
 def _size_of(device: Any) -> tuple[int, int]:
     """Its multiprocessors, and the bytes that JAX may use. What is free would vary between runs."""
     memory = (device.memory_stats() or {}).get("bytes_limit") or 2**62
-    return getattr(device, "core_count", _GPU_LANES // _LANES_FOR_CORE), memory
+    return getattr(device, "core_count", _GPU_LANES), memory
 
 
 def _bytes_for_lane(units: int, teacher_units: int, inputs: int) -> int:
