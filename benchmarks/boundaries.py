@@ -33,7 +33,7 @@ def compare_maps(size: int) -> None:
     print(refined, flush=True)
     full, full_seconds = timed(lambda: js.sweep(starts, teacher))
     # Each result numbers the attractors that it found, so one that is missed shifts the others.
-    _, (ours, theirs) = unite([refined.attractors, full.attractors])
+    _, (ours, theirs) = unite([refined.attractors, full.attractors], flips=True)
     equal = (refined.outcome == full.outcome) & (ours[refined.attractor] == theirs[full.attractor])
     print(f"- trajectories: {refined.trajectories:,}, {refined.trajectories / full.size:.2%}")
     print(f"- equal pixels: {equal.mean():.5%}, all but {np.count_nonzero(~equal):,}")
