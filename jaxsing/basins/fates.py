@@ -82,6 +82,8 @@ def find_fates(
     results, limit, limit_loss = jax.device_get(
         queues.compute(_report, runs, to_fate, problem.task)
     )
+    for values in results.values():  # Nothing else holds them, so they need no copy.
+        values.flags.writeable |= values.flags.owndata
     results = {name: values[:size] for name, values in results.items()}
     return Fates(results, limit[..., :size], limit_loss[:size])
 

@@ -38,7 +38,10 @@ def gather(
     def take(computed: Computed) -> None:
         found = computed.results | {"attractor": census.add(computed.seen)}
         for name, whole in results.items():
-            whole[computed.block.first :][: computed.block.size] = found[name]
+            if computed.block.size == count:
+                results[name] = np.require(found[name], whole.dtype, "W")
+            else:
+                whole[computed.block.first :][: computed.block.size] = found[name]
 
     done: dict[int, int] = {}
     if journal is not None:

@@ -135,7 +135,8 @@ def sweep(
     count, layout = math.prod(shape), result_layout(students)
     size = count * sum(np.dtype(dtype).itemsize * math.prod(own) for dtype, own in layout.values())
     in_memory = store is None or size <= _MOST_BYTES_KEPT
-    threads = local_workers(job, plan, count) if executor is None else 0
+    on_host = executor is None and plan.hardware.on_cpu
+    threads = local_workers(job, plan, count) if on_host else 0
     try:
         require_memory(f"a sweep of {count:,} starts", in_memory * size + threads * plan.workspace)
     except MemoryError as error:
@@ -162,7 +163,7 @@ def sweep(
                 open_journal(path, variables, attributes, found, block, overwrite)
             )
         run = functools.partial(compute, job, surveyed, inputs, executor, report)
-        writers = 1 if plan.hardware.on_cpu and executor is None else _WRITERS
+        writers = 1 if on_host else _WRITERS
         arrays, attractors = gather(
             run,
             Census(task.form.flips),

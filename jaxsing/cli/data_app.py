@@ -37,7 +37,7 @@ def fit(
         str, option("Units, or as in 10,5 for two layers. Default: 10.", "Network", "NUMBERS")
     ] = "10",
     activation: Annotated[
-        str, option("sigmoid, tanh or erf. Default: sigmoid.", "Network", "NAME")
+        str, option("As in tanh or relu. Default: sigmoid.", "Network", "NAME")
     ] = "sigmoid",
     method: Annotated[
         str, option("auto, bpwa, lm, elm or backprop. Default: auto.", "Training", "NAME")

@@ -59,7 +59,7 @@ def fit(
         y: The targets, with shape `(rows,)` or `(rows, m)`.
         hidden: The number of hidden units, or one number for each hidden layer.
         method: `"auto"`, `"bpwa"`, `"lm"`, `"elm"` or `"backprop"`. docs/fit.md describes them.
-        activation: `"sigmoid"`, which is the default, `"tanh"`, `"erf"` or a JAX function.
+        activation: `"sigmoid"`, which is the default, any other name of `MLP`, or a JAX function.
         output_activation: An increasing one of those. By default the output is linear.
         inner_bias: Whether hidden units have biases. By default they do.
         outer_bias: The same for the outputs.

@@ -78,7 +78,7 @@ def pair_up(first: Units, second: Units) -> Pairs:
 
 def value(pairs: Pairs) -> Float[Array, "i j *lanes"]:
     """I1 of each pair."""
-    return _SCALE * _angle(pairs.sine, pairs.cosine)
+    return _SCALE * angle_of(pairs.sine, pairs.cosine)
 
 
 def slope(pairs: Pairs, weight: Float[Array, "j *lanes"]) -> Float[Array, "i n *lanes"]:
@@ -128,7 +128,7 @@ def cross_curvature(
     return factor[:, None, :, None] * (rank_one + projection[None])
 
 
-def _angle(sine: Array, cosine: Array) -> Array:
+def angle_of(sine: Array, cosine: Array) -> Array:
     """The angle with this sine and this positive cosine.
 
     `jnp.arcsin` is a scalar library call on the CPU, and cannot use the accurate cosine.

@@ -17,7 +17,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxsing.landscape.erf import _angle
+from jaxsing.landscape.erf import angle_of
 from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, lifted
 from jaxsing.landscape.kernels.smoothing import summer
 from jaxsing.landscape.lanes import stored
@@ -69,7 +69,7 @@ def _ramps(scale: Array, other_scale: Array, covariance: Array, square: Array) -
     """(m, α, n) ↦ 2π ⟨Dᵅ h⁽ᵐ⁾ h⁽ⁿ⁾⟩ with κ = C/V, from 1/√V, 1/√W, C and Δ."""
     inverse_root = stored(1 / jnp.sqrt(square))
     root, both = square * inverse_root, scale * other_scale
-    angle = stored(_angle(covariance * both, root * both))
+    angle = stored(angle_of(covariance * both, root * both))
     shear, other_shear = covariance * scale**2, covariance * other_scale**2
 
     def at_mass(scale: Array, along: int, order: int) -> Array | None:
