@@ -1,8 +1,6 @@
 """The averaged learning of many students at once."""
 
 import contextlib
-import dataclasses
-import functools
 import math
 import os
 from collections.abc import Callable
@@ -12,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxsing.basins.attractors import Attractors, Census
+from jaxsing.basins.arguments import checked_executor, checked_sweep_solver, result_shape
 from jaxsing.basins.axes import batch_axes
 from jaxsing.basins.batch import Job, survey
-from jaxsing.basins.blocks import Shape, block_shape
+from jaxsing.basins.blocks import block_shape
 from jaxsing.basins.deferred import Deferred, broadcast, most_at_once
-from jaxsing.basins.dispatch import Inputs, compute, local_workers
-from jaxsing.basins.gather import gather
-from jaxsing.basins.result import Basins, result_layout
-from jaxsing.basins.starts import MOST_STARTS
+from jaxsing.basins.dispatch import Inputs
+from jaxsing.basins.gather import gather, results_in_memory
+from jaxsing.basins.result import Basins
 from jaxsing.basins.store.identity import made_from
 from jaxsing.basins.variables import RATES, attributes_of, sweep_variables
 from jaxsing.dynamics.problem import (
@@ -30,16 +27,11 @@ from jaxsing.dynamics.problem import (
     checked_time,
     rule_settings,
 )
-from jaxsing.dynamics.span import lift_limits
 from jaxsing.landscape.hardware import all_hardware
 from jaxsing.landscape.task import checked_task
 from jaxsing.network.checks import is_traced, whole_number
-from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import host_rows
-
-_MOST_BYTES_KEPT = 2**26  # A larger result that has a store stays there.
-_WRITERS = 4  # Threads. It takes a few to keep up with a GPU or a cluster.
 
 
 def sweep(
@@ -96,19 +88,18 @@ def sweep(
     ['PLATEAU', 'MOVING']
     """
     known = () if isinstance(students, Deferred) else students
-    if is_traced(
-        (known, teacher, t_end, rate, damping, covariance, weight_decay, tol, target_loss)
-    ):
+    numbers = (t_end, rate, damping, covariance, weight_decay, tol, target_loss)
+    if is_traced((known, teacher, numbers)):
         raise TypeError("sweep cannot run under jit, vmap or grad; use flow there")
     task, teacher = checked_task(
         students, teacher, covariance, weight_decay, name="students", many_teachers=True
     )
     kind = checked_rule(rule, task)
     rates = [np.asarray(part) for part in checked_rates(rule, rate)]
-    shape, teachers = _result_shape(students, teacher, rates), host_rows(teacher)
+    shape, teachers = result_shape(students, teacher, rates), host_rows(teacher)
     inputs = Inputs(broadcast(students, shape), (rates[0], rates[1]), teachers)
     named_axes = None if axes is None else dict(batch_axes(inputs.starts, axes))
-    executor = _checked_executor(executor)
+    executor = checked_executor(executor)
     job = Job(
         units=students.units,
         task=task,
@@ -116,7 +107,7 @@ def sweep(
         many_teachers=math.prod(teacher.batch_shape) > 1,
         kind=kind,
         settings=checked_settings(rule, tol, target_loss, damping),
-        solver=_checked_solver(solver),
+        solver=checked_sweep_solver(solver),
         t_end=None if t_end is None else float(checked_time("t_end", t_end)),
         max_steps=whole_number("max_steps", max_steps),
         hardware=all_hardware() if executor is None else None,
@@ -132,22 +123,9 @@ def sweep(
         "max_steps": job.max_steps,
     }
 
-    count, layout = math.prod(shape), result_layout(students)
-    size = count * sum(np.dtype(dtype).itemsize * math.prod(own) for dtype, own in layout.values())
-    in_memory = store is None or size <= _MOST_BYTES_KEPT
-    on_host = executor is None and plan.hardware.on_cpu
-    threads = local_workers(job, plan, count) if on_host else 0
-    try:
-        require_memory(f"a sweep of {count:,} starts", in_memory * size + threads * plan.workspace)
-    except MemoryError as error:
-        raise MemoryError(
-            f"{error}{'; give it a store' * (size > _MOST_BYTES_KEPT and in_memory)}"
-        ) from None
-
-    block, report = (
-        block_shape(shape, min(plan.block, most_at_once(students))),
-        progress or (lambda _: None),
-    )
+    report = progress or (lambda _: None)
+    kept = results_in_memory(job, plan, inputs.starts, stored=store is not None)
+    block = block_shape(shape, min(plan.block, most_at_once(students)))
     with contextlib.ExitStack() as stack:
         journal = None
         if store is not None:
@@ -159,80 +137,12 @@ def sweep(
             variables = sweep_variables(found, students, task, teacher, inputs.rates)
             attributes = attributes_of("sweep", task, settings)
             attributes["made_from"] = made_from(students, job, inputs, found, settings)
-            journal = stack.enter_context(
-                open_journal(path, variables, attributes, found, block, overwrite)
-            )
-        run = functools.partial(compute, job, surveyed, inputs, executor, report)
-        writers = 1 if on_host else _WRITERS
-        arrays, attractors = gather(
-            run,
-            Census(task.form.flips),
-            functools.partial(_as_given, job, teachers),
-            inputs.starts,
-            block,
-            layout if in_memory else {},
-            journal,
-            writers,
-            report,
-        )
-    arrays = arrays if in_memory else dict(open_basins(path).arrays)
-    arrays |= dict(zip(RATES, rates, strict=True))
+            opened = open_journal(path, variables, attributes, found, block, overwrite)
+            journal = stack.enter_context(opened)
+        arrays, attractors = gather(job, surveyed, inputs, executor, report, block, kept, journal)
+    arrays = (arrays or dict(open_basins(path).arrays)) | dict(zip(RATES, rates, strict=True))
     learned = teacher if task.data is None else task.data
     covariance = None if task.covariance is None else np.asarray(task.covariance)
     return Basins(
         arrays, attractors, inputs.starts, learned, settings, named_axes, covariance=covariance
     )
-
-
-def _as_given(job: Job, teachers: np.ndarray, found: Attractors) -> Attractors:
-    """Limits are compared on as few inputs as will do, each with a size of 1."""
-    inner, spread = found.inner, job.task.spread()
-    if job.reduced_inputs:
-        own = teachers.reshape(-1, *job.teacher.shape)[found.teacher if job.many_teachers else 0]
-        inner = lift_limits(job.task, own, inner)
-    return dataclasses.replace(found, inner=inner if spread is None else inner / spread)
-
-
-def _result_shape(students: MLP, teacher: MLP, rates: list[np.ndarray]) -> Shape:
-    shape = students.batch_shape
-    others = {
-        "teacher": (teacher.batch_shape, "teacher[:, None] gives each teacher all of the starts"),
-        "rate": (
-            np.broadcast_shapes(*(part.shape for part in rates)),
-            "a tuple (inner, outer) gives each layer its own rate",
-        ),
-    }
-    if 0 in shape:
-        raise ValueError(f"students is empty: the batch has shape {shape}")
-    for name, (other, hint) in others.items():
-        if 0 in other:
-            raise ValueError(f"{name} is empty: the batch has shape {other}")
-        try:
-            shape = np.broadcast_shapes(shape, other)
-        except ValueError:
-            raise ValueError(
-                f"{name} has shape {other}, which does not broadcast against the starts' "
-                f"{shape}; {hint}"
-            ) from None
-    if math.prod(shape) > MOST_STARTS:
-        raise ValueError(f"{math.prod(shape):,} starts are too many; the limit is {MOST_STARTS:,}")
-    return shape
-
-
-def _checked_solver(solver: Any) -> Any:
-    if solver is None:
-        return None
-    # Imported here because diffrax is slow to load, and the default has no need of it.
-    from jaxsing.dynamics.integrate import checked_solver
-
-    return checked_solver(solver)
-
-
-def _checked_executor(executor: Any) -> Executor | None:
-    if hasattr(executor, "get_executor"):  # A Dask client.
-        return executor.get_executor(pure=False)
-    if executor is not None and not isinstance(executor, Executor):
-        raise TypeError(
-            f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}"
-        )
-    return executor

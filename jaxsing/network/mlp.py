@@ -18,7 +18,7 @@ class MLP(eqx.Module):
     Args:
         inner: The Jᵢ, with shape `(k, n)` for k units on n inputs.
         outer: The wᵢ, with shape `(k,)`, or `(k, m)` for m outputs.
-        activation: φ: `"erf"`, which is erf(a / √2), another name such as `"relu"`, or a JAX function.
+        activation: φ: `"erf"`, which is erf(a / √2), a name like `"relu"`, or a JAX function.
         inner_bias: The bᵢ, with shape `(k,)`.
         outer_bias: c, with shape `()`, or `(m,)` for m outputs.
 

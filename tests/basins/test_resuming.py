@@ -10,8 +10,7 @@ from reference import network, rows
 
 import jaxsing as js
 from jaxsing import Outcome
-from jaxsing.basins import dispatch
-from jaxsing.basins import sweep as sweeping
+from jaxsing.basins import dispatch, gather
 from jaxsing.basins.plan import Plan
 
 STARTS = js.grid(js.guo.table_1_start(), w1=np.linspace(-1, 1, 7), w2=np.linspace(-1, 1, 20))
@@ -233,7 +232,7 @@ def test_a_store_has_one_writer_at_a_time(tmp_path, teacher, expected):
 
 
 def test_a_sweep_that_cannot_fit_on_the_disk_is_refused_at_once(tmp_path, teacher):
-    with pytest.raises(OSError, match="1,000,000,000,000 starts need over 16,000,000.00 MB"):
+    with pytest.raises(OSError, match="1,000,000,000,000 starts need over 16,000,000"):
         js.sweep(js.random_starts(10**12, 2, 2), teacher, store=tmp_path / "a.zarr")
     assert not list(tmp_path.iterdir())
 
@@ -241,7 +240,7 @@ def test_a_sweep_that_cannot_fit_on_the_disk_is_refused_at_once(tmp_path, teache
 def test_a_large_result_stays_on_disk_and_is_checked_when_read(
     tmp_path, teacher, expected, monkeypatch
 ):
-    monkeypatch.setattr(sweeping, "_MOST_BYTES_KEPT", 0)
+    monkeypatch.setattr(gather, "_MOST_BYTES_KEPT", 0)
     store = tmp_path / "a.zarr"
     basins, opened = js.sweep(STARTS, teacher, store=store), js.open_basins(store)
     assert_same(basins, expected)
