@@ -1,5 +1,6 @@
 """The averaged learning of one student."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -12,10 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsing.dynamics.derivatives import evolve, moving_with
 from jaxsing.dynamics.integrate import checked_solver, integrate
 from jaxsing.dynamics.problem import (
-    Problem,
-    State,
     begin,
     checked_rates,
     checked_rule,
@@ -23,16 +23,17 @@ from jaxsing.dynamics.problem import (
     checked_time,
     make_problem,
 )
-from jaxsing.dynamics.rules import RULES, Rule
+from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.solver import Rodas5P
+from jaxsing.dynamics.span import reduced_inputs
+from jaxsing.dynamics.wide import narrow
 from jaxsing.landscape.hardware import Hardware, host
 from jaxsing.landscape.task import Task, checked_task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.ties import no_ties
 
 
 def flow(
@@ -88,19 +89,24 @@ def flow(
             "rate must be a number or a tuple (inner, outer); use sweep for many rates"
         )
     points = whole_number("points", points, at_least=2)
-    size = math.prod(task.form.shape(student.units, student.inputs))
-    pairs = student.units * (student.units + teacher.units) * student.inputs
-    require_memory(f"a flow of {size:,} weights", 8 * (6 * size**2 + points * (4 * size + pairs)))
     settings = checked_settings(rule, tol, target_loss, damping)
-    numbers = (student, task, teacher, checked_time("t_end", t_end), rates, settings)
+    t_end, solver = checked_time("t_end", t_end), checked_solver(solver)
     policy = (rule, whole_number("max_steps", max_steps), points)
-    solver, cpu = checked_solver(solver), host()
-    if cpu is None or type(solver) is not Rodas5P or is_traced(numbers):
-        return _portable_flow(numbers, solver, *policy)
-    leaves, structure = jax.tree.flatten(numbers)
-    program = _native_flow(cpu, structure, tuple(leaf.shape for leaf in leaves), *policy)
-    # Each array that is passed costs as much as ten steps.
-    return program(np.concatenate([np.asarray(leaf, float).ravel() for leaf in leaves]))
+    traced = is_traced((student, task, teacher, t_end, rates, settings))
+    k, m = student.units, teacher.units
+    inputs = reduced_inputs(task, k, m, student.inputs)
+    size, pairs = math.prod(task.form.shape(k, inputs)), k * (k + m) * inputs
+    require_memory(f"a flow of {size:,} weights", 8 * (6 * size**2 + points * (4 * size + pairs)))
+    student, teacher, wide = narrow(task, student, teacher, traced)
+    numbers, cpu = (student, task, teacher, t_end, rates, settings), host()
+    if cpu is None or type(solver) is not Rodas5P or traced:
+        run = _portable_flow(numbers, solver, *policy)
+    else:
+        leaves, structure = jax.tree.flatten(numbers)
+        program = _native_flow(cpu, structure, tuple(leaf.shape for leaf in leaves), *policy)
+        # Each array that is passed costs as much as ten steps.
+        run = program(np.concatenate([np.asarray(leaf, float).ravel() for leaf in leaves]))
+    return run if wide is None else dataclasses.replace(run, _wide=wide)
 
 
 def _flow(
@@ -114,11 +120,21 @@ def _flow(
 ) -> Run:
     student, task, teacher, t_end, rates, settings = numbers
     kind, problem = RULES[rule], make_problem(task, to_rows(teacher), *settings)
-    start = _begin(kind, problem, to_rows(student), jnp.stack(rates), t_end)
+    weights, both_rates = to_rows(student), jnp.stack(rates)
+    start = begin(kind, *jax.lax.stop_gradient((problem, weights, both_rates, t_end)))
+    start = start._replace(
+        weights=moving_with(start.weights, weights), rates=both_rates, until=t_end
+    )
     times = _logarithmic_times(t_end, start.rates.max(), points)
-    end, path = integrate(kind, problem, start, solver, max_steps, times, native=native)
-    loss = jax.vmap(problem.surface(0).loss)(path)  # type: ignore[arg-type]
-    return Run(times, loss, from_rows(path, task.form), problem, end, solver, rule, max_steps)
+    if native:
+        end, path = integrate(kind, problem, start, solver, max_steps, times, native=True)
+    else:
+        end, path = evolve(problem, start, times, solver, kind=kind, max_steps=max_steps)
+    # A NaN inside the loss would spoil the derivatives at all the other times.
+    missed = jnp.isnan(path).any((1, 2))
+    loss = jax.vmap(problem.surface(0).loss)(jnp.where(missed[:, None, None], 1.0, path))
+    saved = jnp.where(missed, jnp.nan, loss), from_rows(path, task.form)
+    return Run(times, *saved, problem, start.weights, end, None, solver, rule, max_steps)
 
 
 _portable_flow = eqx.filter_jit(_flow)
@@ -139,22 +155,6 @@ def _native_flow(
     with cpu.context():
         example = jax.device_put(np.zeros(ends[-1]), cpu.device)
         return jax.jit(run).lower(example).compile(cpu.compiler_options())
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _begin(kind: type[Rule], problem: Problem, weights: Array, rates: Array, until: Array) -> State:
-    return begin(kind, problem, weights, rates, until)
-
-
-@_begin.defjvp
-def _begin_for_derivatives(
-    kind: type[Rule], primals: tuple, tangents: tuple
-) -> tuple[State, State]:
-    # A derivative asks about neighbouring problems, and those have none of the start's ties.
-    state = begin(kind, *primals)._replace(ties=no_ties(primals[1]))
-    _, weights, rates, until = tangents
-    still = jax.tree.map(jnp.zeros_like, state)
-    return state, still._replace(weights=weights, rates=rates, until=until)
 
 
 def _logarithmic_times(t_end: Array, rate: Array, points: int) -> Float[Array, " points"]:

@@ -48,7 +48,8 @@ def integrate(
 ) -> tuple[State, Float[Array, "times k n+1"] | None]:
     """Run to `state.until`. The weights at `times` are NaN where the run did not get that far.
 
-    `native` compiles the loop as a `single_kernel`, which cannot be mapped or differentiated.
+    `native` compiles the loop as a `single_kernel`, which cannot be mapped.
+    For derivatives, use `evolve`.
     """
     rule = state.rule(kind, problem, problem.surface(0))
     # The flow is autonomous. Counting time from here keeps short steps exact in a late leg.
@@ -58,35 +59,32 @@ def integrate(
         saves.append(diffrax.SubSaveAt(ts=jnp.clip(times - state.t, 0, duration)))
     solution: Any = diffrax.diffeqsolve(
         diffrax.ODETerm(_field),
-        _Watched(solver, *jax.lax.stop_gradient((problem, state.t, state.bracket))),
+        _Watched(solver, problem, state.t, state.bracket),
         0.0,
         duration,
-        jax.lax.stop_gradient(jnp.where(state.failed > 0, 1.0, state.step)),
+        jnp.where(state.failed > 0, 1.0, state.step),
         state.weights,
         rule,
         saveat=diffrax.SaveAt(subs=saves, solver_state=True),
         stepsize_controller=diffrax.PIDController(
-            rtol=jax.lax.stop_gradient(problem.tol),
-            atol=jax.lax.stop_gradient(problem.absolute_tol(0)),
+            rtol=problem.tol,
+            atol=problem.absolute_tol(0),
             dtmin=SHORTEST_STEP,
             force_dtmin=False,
         ),
         max_steps=max_steps,
-        adjoint=_Native() if native else diffrax.RecursiveCheckpointAdjoint(),
+        adjoint=_Native() if native else diffrax.ForwardMode(),
         throw=False,
     )
 
-    first_velocity = jnp.nan_to_num(jax.lax.stop_gradient(rule.motion(state.weights).velocity))
-
-    def finish(weights: Weights, elapsed: Array) -> Weights:
-        # diffrax takes no step in a duration of zero, and so loses the derivative in time.
-        weights = jnp.where(duration > 0, weights, state.weights + elapsed * first_velocity)
+    def finish(weights: Weights) -> Weights:
+        weights = jnp.where(duration > 0, weights, state.weights)  # diffrax took no step.
         return rule.complete(enforce(rule.ties, weights))
 
     arrived = solution.result == diffrax.RESULTS.successful
     sound = arrived | (solution.result == diffrax.RESULTS.max_steps_reached)
     end = state._replace(
-        weights=finish(solution.ys[0][0], duration),
+        weights=finish(solution.ys[0][0]),
         t=jnp.where(arrived & (state.failed == 0), state.until, state.t + solution.ts[0][0]),
         steps=state.steps + solution.stats["num_steps"],
         failed=jnp.where(sound, state.failed, 1.0),
@@ -94,7 +92,7 @@ def integrate(
     )
     if times is None:
         return end, None
-    path = jax.vmap(finish)(solution.ys[1], times - state.t)
+    path = jax.vmap(finish)(solution.ys[1])
     return end, jnp.where((times <= end.t)[:, None, None], path, jnp.nan)
 
 
@@ -169,7 +167,6 @@ class _Watched(diffrax.AbstractWrappedSolver):
     def _observe(
         self, bracket: Bracket, t: Any, weights: Weights, rule: Rule
     ) -> tuple[Bracket, Array]:
-        t, weights, rule = jax.lax.stop_gradient((t, weights, rule))
         motion = rule.motion(weights)
         sample = jnp.stack([self.elapsed + t, motion.loss, motion.descent])
         target = self.problem.target_loss
