@@ -6,6 +6,7 @@ one linear system. Forward mode runs those steps, and reverse mode runs their tr
 Differentiating the Rosenbrock step itself would cost several times as much.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +20,7 @@ from jaxtyping import Array, Float
 from jaxsing.dynamics.problem import Problem, State
 from jaxsing.dynamics.rules import Rule
 from jaxsing.dynamics.track import BATCH, NODES, Steps, Track, recall, untied
-from jaxsing.landscape.base import Weights
+from jaxsing.landscape.base import Matrix, Weights
 from jaxsing.landscape.lanes import for_gpu
 
 T = TypeVar("T")
@@ -29,6 +30,8 @@ Path = Float[Array, "times k n+1"]
 _CUBIC = np.linalg.inv(np.vander([0, *NODES], increasing=True))
 _SLOPES = (np.vander(NODES, 3, increasing=True) * [1, 2, 3]) @ _CUBIC[1:]
 
+_SHIFT = 4.0  # σ, which is well above the e-foldings of any instability in a step.
+_NEARLY_FROZEN = 1e-60
 _BATCH_ENTRIES = 2**17  # Steps are prepared together, while their Jacobians are this small in all.
 _ONE_TILE = 48  # Above this size, `factorise` has loops that JAX cannot transpose.
 
@@ -146,19 +149,19 @@ def _advance(
     """The linear map from δα and δθ before `steps` to δθ after them, and at any times in them."""
     state, count, size = track.state, len(steps.length), track.state.weights.size
     nodes, used = steps.nodes.reshape(-1, *state.weights.shape), steps.length > 0
-    length = jnp.where(used, steps.length, 1.0)
-
-    def field(problem: Problem, rates: Array, weights: Weights) -> Weights:
-        return untied(kind, problem, state._replace(rates=rates)).motion(weights).velocity
+    length = jnp.where(used, steps.length, steps.length[0])
 
     def fields(problem: Problem, rates: Array) -> Float[Array, "steps 3 p"]:
-        return jax.vmap(field, (None, None, 0))(problem, rates, nodes).reshape(count, 3, size)
+        rule = untied(kind, problem, state._replace(rates=rates))
+        return jax.vmap(rule.motion)(nodes).velocity.reshape(count, 3, size)
 
-    jacobians = jax.vmap(jax.jacfwd(field, 2), (None, None, 0))(track.problem, state.rates, nodes)
-    own = (length * used)[:, None, None, None, None] * jacobians.reshape(count, 3, size, 1, size)
-    own *= np.eye(3)[None, :, None, :, None]
-    system = np.kron(_SLOPES[:, 1:], np.eye(size))[None] - own.reshape(count, 3 * size, -1)
-    factors, _, order = jax.lax.linalg.lu(system)
+    # A rule gives J only as R = (σ − hJ)⁻¹. So each node's equation, h δθ′ = hJ δθ + push, is
+    # written as R (h δθ′ − σ δθ − push) + δθ = 0.
+    resolvents = jax.vmap(functools.partial(_resolvent, kind, track))(nodes, length.repeat(3))
+    resolvents = resolvents.reshape(count, 3, size, size)
+    mixing = (_SLOPES[:, 1:] - _SHIFT * np.eye(3))[None, :, None, :, None]
+    system = (resolvents[:, :, :, None] * mixing).reshape(count, 3 * size, -1)
+    factors, _, order = jax.lax.linalg.lu(system + np.eye(3 * size)[None])
 
     index = jnp.minimum((times[:, None] > steps.end[None]).sum(1), count - 1)
     inside = (times > steps.start[index]) & (times <= steps.end[index])
@@ -166,21 +169,33 @@ def _advance(
     cubic = jnp.vander(share, 4, increasing=True) @ _CUBIC
 
     def step(shift: Array, known: tuple) -> tuple[Array, Array]:
-        factors, order, push, buried = known
-        right = (push - _SLOPES[:, :1] * shift[None]).reshape(-1, 1)[order]
+        resolvents, factors, order, push, buried, used = known
+        right = (resolvents * (push - _SLOPES[:, :1] * shift[None])[:, None]).sum(-1)
+        right = right.reshape(-1, 1)[order]
         solve = jax.lax.linalg.triangular_solve
         right = solve(factors, right, left_side=True, lower=True, unit_diagonal=True)
         values = solve(factors, right, left_side=True).reshape(3, size)
         # A ReLU unit that dies forgets where it came from. The other weights' field has no jump.
-        return jnp.where(buried, 0.0, values[-1]), jnp.concatenate([shift[None], values])
+        after = jnp.where(used, jnp.where(buried, 0.0, values[-1]), shift)
+        return after, jnp.concatenate([shift[None], values])
 
     def advance(causes: Any, shift: Weights) -> tuple[Weights, Path]:
         push = along(reversible(fields, state), (track.problem, state.rates), causes)
-        push = (length * used)[:, None, None] * push
-        known = (factors, order, push, steps.buried.reshape(count, size))
+        push = length[:, None, None] * push
+        known = (resolvents, factors, order, push, steps.buried.reshape(count, size), used)
         after, values = jax.lax.scan(step, shift.ravel(), known)
         seen = (cubic[:, :, None] * values[index]).sum(1)
         seen = jnp.where(inside[:, None], seen, 0.0)
         return after.reshape(shift.shape), seen.reshape(len(times), *shift.shape)
 
     return advance
+
+
+def _resolvent(kind: type[Rule], track: Track, weights: Weights, length: Array) -> Matrix:
+    """(σ − hJ)⁻¹. A frozen weight gets a rate that is too small to matter, so that it counts."""
+    rates = jnp.maximum(track.state.rates, _NEARLY_FROZEN * track.state.rates.max())
+    rule = untied(kind, track.problem, track.state._replace(rates=rates))
+    solve = rule.linearise(weights, _SHIFT / length).solve
+    axes = jnp.eye(weights.size).reshape(-1, *weights.shape)
+    columns = jax.vmap(lambda axis: solve(kind.independent(axis)).ravel(), out_axes=1)(axes)
+    return columns / length
