@@ -10,8 +10,10 @@ from jaxtyping import Array, Float
 
 from jaxsing.dynamics.integrate import integrate
 from jaxsing.dynamics.problem import Problem, State
+from jaxsing.dynamics.radau import Path
 from jaxsing.dynamics.rules import Rule
-from jaxsing.dynamics.sensitivity import Change, Path, along, first_order, respond, reversible
+from jaxsing.dynamics.sensitivity import Change, respond
+from jaxsing.dynamics.tangents import along, first_order, reversible
 from jaxsing.dynamics.track import survey, untied
 from jaxsing.landscape.base import Weights
 
@@ -87,12 +89,3 @@ def _hitting_derivative(
     gradient = jnp.where(crossed, kind.independent(here.gradient), 1.0)
     rise = (gradient * shift).sum() + along(excess, (problem,), (d_problem,))
     return time, jnp.where(time == 0, 0.0, rise / jnp.where(crossed & (time > 0), here.descent, 1))
-
-
-@jax.custom_jvp
-def moving_with(value: Array, source: Array) -> Array:
-    """`value`, with the derivatives of `source`."""
-    return value
-
-
-moving_with.defjvp(lambda primals, tangents: (moving_with(*primals), tangents[1]))

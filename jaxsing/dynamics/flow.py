@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.derivatives import evolve, moving_with
+from jaxsing.dynamics.derivatives import evolve
 from jaxsing.dynamics.integrate import checked_solver, integrate
 from jaxsing.dynamics.problem import (
     begin,
@@ -27,6 +27,7 @@ from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.solver import Rodas5P
 from jaxsing.dynamics.span import reduced_inputs
+from jaxsing.dynamics.tangents import moving_with
 from jaxsing.dynamics.wide import narrow
 from jaxsing.landscape.hardware import Hardware, host
 from jaxsing.landscape.task import Task, checked_task
@@ -159,6 +160,6 @@ def _native_flow(
 
 def _logarithmic_times(t_end: Array, rate: Array, points: int) -> Float[Array, " points"]:
     """0, and then from before anything has moved, or four decades early, up to `t_end`."""
-    decades = jnp.maximum(4, jnp.log10(jax.lax.stop_gradient(t_end * rate)) + 2)
+    decades = jnp.log10(jnp.maximum(t_end * rate, 100)) + 2
     shares = 10 ** (decades * jnp.linspace(-1, 0, points - 2, endpoint=False))
     return t_end * jnp.concatenate([jnp.zeros(1), shares, jnp.ones(1)])

@@ -132,7 +132,7 @@ def _stretch(
         end = jnp.where(is_last, track.duration, t + step)
         new, error, dense, _, _ = solver.step(None, 0.0, length, old, rule, None, False)
         path = solver.interpolation_cls(t0=0.0, t1=1.0, **dense)
-        limit = 1 / (_E_FOLDINGS * slack * length)
+        limit = _E_FOLDINGS * slack / length
         tame = neighbours.linearise(old, limit).grows_slower_than(limit)
         error = jnp.where(tame & ~jnp.isnan(error), error, jnp.inf)
         accepted, *times = controller.adapt_step_size(

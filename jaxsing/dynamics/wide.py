@@ -15,9 +15,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.problem import Problem, State
+from jaxsing.dynamics.radau import Path
 from jaxsing.dynamics.rules import Rule
-from jaxsing.dynamics.sensitivity import Change, Path, first_order, respond
+from jaxsing.dynamics.sensitivity import Change, respond
 from jaxsing.dynamics.span import Span, project, reduced_inputs
+from jaxsing.dynamics.tangents import first_order
 from jaxsing.dynamics.track import survey
 from jaxsing.landscape.exact import fisher
 from jaxsing.landscape.task import Task

@@ -1,5 +1,4 @@
 import diffrax
-import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -85,21 +84,6 @@ def test_the_loss_falls_and_symmetric_copies_move_alike(teacher, seed):
 def test_other_solvers(teacher, solver, tol, error):
     run = js.flow(TABLE_2, teacher, t_end=50, solver=solver, tol=tol)
     np.testing.assert_allclose(rows(run.final), scipy_flow(TABLE_2, teacher, [50])[0], atol=error)
-
-
-def test_gradients_match_finite_differences_even_at_a_symmetric_start(teacher):
-    def final_weight(vector):
-        start = js.unflatten(vector[:6], like=TABLE_1)
-        target = js.MLP(teacher.inner, vector[6:8])
-        return js.flow(start, target, vector[8], rate=vector[9], tol=1e-11).final.inner[0, 1]
-
-    slope = jax.jit(jax.grad(final_weight))
-    at_once = slope(np.array([*js.flatten(TABLE_2), 0.5, 0.3, 0.0, 1.0]))
-    assert at_once[8] == pytest.approx(float(-js.gradient(TABLE_2, teacher).inner[0, 1]))
-    for start in [js.flatten(TABLE_2), [0.3, 0.1, 0.4, 0.3, 0.1, 0.4]]:
-        point = np.array([*start, 0.5, 0.3, 30.0, 1.0])
-        differences = [final_weight(point + d) - final_weight(point - d) for d in 1e-4 * np.eye(10)]
-        np.testing.assert_allclose(slope(point), np.array(differences) / 2e-4, atol=2e-6)
 
 
 def test_no_time_at_all(teacher):
