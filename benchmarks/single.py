@@ -1,8 +1,10 @@
 """Time one warm `flow` to t = 1e7 beside SciPy's LSODA, and print a Markdown table.
 
 Each entrant gives the weights at the same 400 times, at the loosest tolerance that has them all
-within `ACCURACY` of a run at tolerance 1e-13. Two more tables give the cost of many inputs, and that of
-a reverse gradient. Name any of `peers`, `inputs` and `gradients` to make only those tables.
+within `ACCURACY` of a run at tolerance 1e-13.
+
+Two more tables give the cost of many inputs, and that of a reverse gradient. Name any of `peers`,
+`inputs` and `gradients` to make only those tables.
 """
 
 import functools

@@ -45,8 +45,8 @@ def integrate(
     times: Float[Array, " times"] | None = None,
     *,
     native: bool = False,
-) -> tuple[State, Float[Array, "times k n+1"] | None]:
-    """Run to `state.until`. The weights at `times` are NaN where the run did not get that far.
+) -> tuple[State, Any]:
+    """Run to `state.until`. Any weights at `times` are NaN where the run did not get that far.
 
     `native` compiles the loop as a `single_kernel`, which cannot be mapped.
     For derivatives, use `evolve`.

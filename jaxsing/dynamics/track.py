@@ -6,7 +6,7 @@ steps is kept at a time, with the place where each of the others begins.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import diffrax
 import jax
@@ -119,7 +119,7 @@ def _stretch(
     rule = track.state.rule(kind, problem, problem.surface(0))
     neighbours, tol = untied(kind, problem, track.state), problem.absolute_tol(0)
     slack = jnp.minimum((problem.tol / 1e-8) ** (1 / tableau.ORDER), 3)
-    controller = diffrax.PIDController(
+    controller: Any = diffrax.PIDController(
         problem.tol, tol, factormin=0.5, factormax=1 + _GROWTH * slack
     )
 

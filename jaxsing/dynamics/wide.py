@@ -56,14 +56,14 @@ def _narrow_traced(task: Task, student: MLP, teacher: MLP, d: int) -> tuple[MLP,
         small_teacher = np.broadcast_to(small_teacher, small.shape[:-2] + small_teacher.shape[-2:])
         return small_teacher, small, span
 
-    def shaped(*shape: int) -> Any:
-        return jax.ShapeDtypeStruct(shape, float)
+    def shaped(*shape: int, kind: type = float) -> Any:
+        return jax.ShapeDtypeStruct(shape, kind)
 
-    (k, n), flag = student.inner.shape, jax.ShapeDtypeStruct((), bool)
+    k, n = student.inner.shape
     rows = shaped(*task.teacher_form.shape(teacher.units, d)), shaped(*task.form.shape(k, d))
     small_teacher, small, span = jax.pure_callback(
         on_host,
-        (*rows, Span(shaped(d, n), shaped(k, n), shaped(k, d), flag)),
+        (*rows, Span(shaped(d, n), shaped(k, n), shaped(k, d), shaped(kind=bool))),
         *jax.lax.stop_gradient((to_rows(teacher), to_rows(student))),
         vmap_method="expand_dims",
     )
@@ -100,33 +100,33 @@ def _widen_derivative(primals: tuple, tangents: tuple, **policy: Any) -> tuple[P
     if d_wide.start is not None or d_wide.teacher.inner is not None:
         given = [(d_wide.start, wide.start), (d_wide.teacher.inner, wide.teacher.inner)]
         change = jnp.concatenate([jnp.zeros_like(a) if d_a is None else d_a for d_a, a in given])
-        mixing = _mixing(*run, (k, len(change), d - 1), **policy)
+        mixing = _mixing(run, k, len(change) - k, d - 1, **policy)
         d_inner += mixing @ (change - change @ basis.T @ basis)
     return widen(wide, rows, run, **policy), jnp.concatenate([d_inner, d_rows[..., d:]], axis=-1)
 
 
 def _mixing(
-    problem: Problem,
-    start: State,
-    times: Array,
-    sizes: tuple[int, int, int],
+    run: tuple[Problem, State, Array],
+    k: int,
+    m: int,
+    spare: int,
     *,
     kind: type[Rule],
     max_steps: int,
 ) -> Float[Array, "times rows k+m"]:
-    """How much of each unit's first step outside the span is in each row at `times`."""
-    k, units, spare = sizes
+    """How far each row is along the `spare` input at each time, for each unit that starts on it."""
+    problem, start, times = run
     track = survey(kind, problem, start, times.max(), max_steps)
     still = jax.tree.map(lambda _: None, problem)
 
     def response(moved: Float[Array, " k+m"]) -> Array:
         weights = jnp.zeros_like(start.weights).at[:k, spare].set(moved[:k])
-        teacher = jnp.zeros_like(problem.teacher).at[: units - k, spare].set(moved[k:])
+        teacher = jnp.zeros_like(problem.teacher).at[:m, spare].set(moved[k:])
         change = Change(still._replace(teacher=teacher), None, weights)
         return respond(kind, track, times, change)[..., spare]
 
     # Where this is NaN, so is the change within the span.
-    return jnp.nan_to_num(jax.vmap(response, out_axes=-1)(jnp.eye(units)))
+    return jnp.nan_to_num(jax.vmap(response, out_axes=-1)(jnp.eye(k + m)))
 
 
 def spectrum_on(inputs: int, student: MLP) -> Float[Array, " p"]:
