@@ -75,12 +75,13 @@ def race(start: js.MLP, teacher: js.MLP) -> list[float]:
 
 
 def in_turns(*calls: Callable[[], object]) -> np.ndarray:
-    """The median milliseconds of each call, once it is warm."""
-    rounds = [
-        [timed(lambda call=call: jax.block_until_ready(call()))[0] for call in calls]
-        for _ in range(1 + _ROUNDS)
-    ]
-    return 1e3 * np.median(rounds[1:], axis=0)
+    """The median milliseconds of each call. It runs twice in a row, and the second time counts."""
+
+    def warm(call: Callable[[], object]) -> float:
+        jax.block_until_ready(call())
+        return timed(lambda: jax.block_until_ready(call()))[0]
+
+    return 1e3 * np.median([[warm(call) for call in calls] for _ in range(_ROUNDS)], axis=0)
 
 
 def input_costs(inputs: int) -> str:

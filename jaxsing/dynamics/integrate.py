@@ -73,7 +73,7 @@ def integrate(
             force_dtmin=False,
         ),
         max_steps=max_steps,
-        adjoint=_Native() if native else diffrax.ForwardMode(),
+        adjoint=_Native() if native else diffrax.RecursiveCheckpointAdjoint(),
         throw=False,
     )
 
