@@ -24,7 +24,8 @@ _SECONDS_TO_CONNECT = 10
 def sweep(settings: SweepSettings, overwrite: bool) -> None:
     """`jaxsing sweep`."""
     picture, store = named_files(settings.output, ".png", ".zarr")
-    refuse_to_replace(picture, overwrite)
+    # Beside a store, the picture is that store's: the sweep either resumes it or is refused.
+    refuse_to_replace(picture, overwrite or (store / "zarr.json").exists())
     check_writable(store, settings.output)
     teacher = inputs.teacher(settings)
     starts, axes = inputs.starts(settings, teacher)
@@ -38,6 +39,10 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
         options |= {"executor": executor, "progress": functools.partial(progress.advance, task)}
         try:
             basins = run(starts, teacher, settings.t_end, **options | varied)
+        except FileExistsError as error:
+            raise FileExistsError(
+                str(error).replace("ask to overwrite it", "add --overwrite")
+            ) from None
         except KeyboardInterrupt:
             Console(stderr=True).print("Interrupted. The same command resumes.")
             raise
