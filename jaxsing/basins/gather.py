@@ -57,7 +57,9 @@ def gather(
     starts, census = inputs.starts, Census(job.task.form.flips)
     shape, count = starts.batch_shape, math.prod(starts.batch_shape)
     writers = 1 if _is_on_host(job, surveyed.plan) else _WRITERS
-    results = {name: np.empty((count, *own), dtype) for name, (dtype, own) in kept.items()}
+    results: dict[str, Any] = {
+        name: np.empty((count, *own), dtype) for name, (dtype, own) in kept.items()
+    }
 
     def take(computed: Computed) -> None:
         found = computed.results | {"attractor": census.add(computed.seen)}

@@ -16,6 +16,7 @@ from jaxsing.plot.curves import loss_curve
 from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, require, styled
 
 _MOST_NAMED_WEIGHTS = 12
+_MOST_INPUTS = 100
 _ROUNDING = 1e-15  # Of the largest eigenvalue. A smaller one has no digit left.
 
 
@@ -32,8 +33,13 @@ def run_figure(run: Run) -> Figure:
 
 
 def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
-    """Every weight against time: a colour for each unit, with its output weight in bold."""
+    """Every weight against time: a colour for each unit, with its output weight in bold.
+
+    A flow on very many inputs is drawn in the span that it runs in.
+    """
     _require_one(run)
+    if isinstance(run, Run) and run.final.inputs > _MOST_INPUTS:
+        run = run.in_span
     ax, t, names = axes_or_new(ax), np.asarray(run.t), weight_names(run.students)
     weights = np.asarray(flatten(run.students))[t > 0]
     form = Form.of(run.students)

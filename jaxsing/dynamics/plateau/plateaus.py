@@ -50,7 +50,7 @@ def plateaus(run: Run | Training) -> PlateauReport:
         raise ValueError(
             f"run must be one run, got a batch of shape {run.loss.shape[:-1]}; pick one from it"
         )
-    return _of_flow(run) if isinstance(run, Run) else _of_training(run)
+    return _of_flow(run.in_span) if isinstance(run, Run) else _of_training(run)
 
 
 def _of_flow(run: Run) -> PlateauReport:
