@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxsing.basins.plan import Plan
 from jaxsing.dynamics import tableau
-from jaxsing.dynamics.dying import bury
+from jaxsing.dynamics.dying import bury, magnify
 from jaxsing.dynamics.hitting import observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Lesson, Problem, State
 from jaxsing.dynamics.rosenbrock import rosenbrock_step
@@ -91,13 +91,13 @@ def _attempt(
     done = stored(failed | solved | (remaining <= 0) | (state.steps >= max_steps))
 
     size = jnp.maximum(jnp.abs(weights), jnp.abs(step.weights))
-    scaled = step.error / (absolute_tol + problem.tol * size)
+    scaled = magnify(rule.surface.form, weights, step.error) / (absolute_tol + problem.tol * size)
     mean_square = stored(total(stored(total(scaled**2, 1)), 0) / math.prod(size.shape[:2]))
     accept = stored(~done & (mean_square <= 1))
     # Single precision is ample for a step size, and its exp and log vectorise.
     factor = jnp.exp(jnp.log(mean_square.astype(jnp.float32)) * (-0.5 / tableau.ORDER))
     factor = jnp.fmin(jnp.fmax(_SAFETY * factor.astype(float), _LEAST_FACTOR), _MOST_FACTOR)
-    arrival = bury(rule.surface.form, weights, step.weights, absolute_tol)
+    arrival = bury(rule.surface.form, weights, step.weights)
     state = state._replace(
         weights=jnp.where(accept[None, None], arrival, weights),
         t=jnp.where(accept, jnp.where(last, state.until, state.t + length), state.t),

@@ -66,6 +66,10 @@ def scan(
     def spread(*names: str) -> list[int]:
         return [len(values) if name in names else 1 for name, values in named.items()]
 
+    if shapes and not isinstance(teacher, MLP):
+        raise ValueError(
+            f"{' and '.join(shapes)} can be varied for a teacher, but not for a data set"
+        )
     if shapes:
         teacher = vary_teacher(teacher, **shapes, pair=pair)
     if shapes and teacher.batch_shape:

@@ -36,6 +36,8 @@ def print_summary(basins: js.Basins) -> None:
     axes = " × ".join(f"{len(axis.values):,} {axis.name}" for axis in basins.axes)
     settings = ", ".join(f"{name} {_text(value)}" for name, value in basins.settings.items())
     print(f"{basins.size:,} starts ({axes or 'one'}), of {basins.starts.units} units\n{settings}\n")
+    if extras := basins.task[0].extras():
+        print(f"With {', '.join(extras)}\n")
     if not basins.finished:
         done = basins.size - basins.counts().get(js.Outcome.PENDING, 0)
         print(f"UNFINISHED: {done:,} starts are done. The same sweep resumes it.\n")

@@ -1,26 +1,33 @@
 """A ReLU unit can shrink to zero in a finite time, and there the field jumps.
 
-No step could land on that point, so a unit that comes within the tolerance is put there. Its
-gradient is then zero, and it stays dead.
+The smaller such a unit is, the faster it turns. So its error is measured against its own length,
+and it is followed almost to zero. No step could land on that point, so it is then put there. Its
+gradient is zero, and it stays dead.
 """
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from jaxsing.landscape.base import Weights
 from jaxsing.landscape.lanes import stored, total
 from jaxsing.network.form import Form
 
-_TOLERANCES = 30.0  # Steps across zero pass the test of their error from about this close.
-_LOPSIDED = 1e-2  # Of the output weight. If that shrinks as well, zero is never reached.
+_VANISHED = 1e-10  # ‖Jᵢ‖ over ‖wᵢ‖.
+_SMALLEST = 1e-12  # A unit whose output weight shrinks as well never reaches zero.
 
 
-def bury(form: Form, old: Weights, new: Weights, tol: Float[Array, "1 width *lanes"]) -> Weights:
+def magnify(form: Form, weights: Weights, error: Weights) -> Weights:
+    """The error of a step from `weights`, as it is to be held to the tolerance."""
+    if not form.rescales:
+        return error
+    length = stored(jnp.sqrt(total(weights[:, : -form.outputs] ** 2, 1)).clip(_SMALLEST, 1))
+    return jnp.where(form.is_outer(error), error, error / length[:, None])
+
+
+def bury(form: Form, old: Weights, new: Weights) -> Weights:
     """The weights after a step, with the units that die in it at zero."""
     if not form.rescales:
         return new
     m = form.outputs
     before, after = (total(rows[:, :-m] ** 2, 1) for rows in (old, new))
-    close = total((new / tol)[:, :-m] ** 2, 1) < _TOLERANCES**2
-    dies = stored(close & (after < before) & (after < _LOPSIDED**2 * total(new[:, -m:] ** 2, 1)))
+    dies = stored((after < before) & (after < _VANISHED**2 * total(new[:, -m:] ** 2, 1)))
     return jnp.where(dies[:, None] & ~form.is_outer(new), 0.0, new)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.dying import bury
+from jaxsing.dynamics.dying import bury, magnify
 from jaxsing.dynamics.hitting import Bracket, observe
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
 from jaxsing.dynamics.rules import Rule
@@ -153,7 +153,7 @@ class _Watched(diffrax.AbstractWrappedSolver):
         y1, error, dense, inner, result = self.solver.step(
             terms, t0, t1, y0, args, inner, True if form.rescales else made_jump
         )
-        y1 = bury(form, y0, y1, self.problem.absolute_tol(0))
+        y1, error = bury(form, y0, y1), magnify(form, y0, error)
         bracket, loss = self._observe(bracket, t1, y1, args)
         wanted = jnp.fmax(_SHARE_OF_ERROR * jnp.sqrt(loss), _TOLERANCE_FLOOR)
         return (

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsing.dynamics import tableau
-from jaxsing.dynamics.dying import bury
+from jaxsing.dynamics.dying import bury, magnify
 from jaxsing.dynamics.problem import SHORTEST_STEP, Problem, State
 from jaxsing.dynamics.rules import Rule
 from jaxsing.dynamics.solver import Rodas5P
@@ -134,11 +134,11 @@ def _stretch(
         path = solver.interpolation_cls(t0=0.0, t1=1.0, **dense)
         limit = _E_FOLDINGS * slack / length
         tame = neighbours.linearise(old, limit).grows_slower_than(limit)
-        error = jnp.where(tame & ~jnp.isnan(error), error, jnp.inf)
+        error = jnp.where(tame & ~jnp.isnan(error), magnify(rule.surface.form, old, error), jnp.inf)
         accepted, *times = controller.adapt_step_size(
             0.0, length, old, new, None, error, tableau.ORDER, memory
         )[:3]
-        alive = bury(rule.surface.form, old, new, tol)
+        alive = bury(rule.surface.form, old, new)
         taken = Steps(t, end, length, jax.vmap(path.evaluate)(NODES), (alive == 0) & (new != 0))
         blank = jax.tree.map(lambda leaf: leaf[0], _no_steps(old, 1))
         steps = jax.tree.map(lambda a, b: put(a, b, count), steps, select(accepted, taken, blank))

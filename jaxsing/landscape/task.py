@@ -33,6 +33,7 @@ class Task(eqx.Module):
     covariance: Float[Array, "n n"] | None = None
     weight_decay: Float[Array, ""] | None = None
     data: Data | None = None
+    reached: Float[Array, "n n"] | None = None  # The projector onto the covariance's range.
 
     def surface(self, teacher: Float[Array, "m n+1 *lanes"]) -> Surface:
         """The loss surface, for students with the lane axes of `teacher`."""
@@ -122,6 +123,7 @@ class Outline(NamedTuple):
             like(inputs, inputs) if self.covariance else None,
             like() if self.weight_decay else None,
             data if self.samples else None,
+            like(inputs, inputs) if self.covariance else None,
         )
 
 
@@ -153,9 +155,8 @@ def checked_task(
         weight_decay = scalar("weight_decay", weight_decay, at_least=0, at_most=LARGEST_WEIGHT)
     no_decay = not is_traced(weight_decay) and not weight_decay
     covariance = checked_covariance(covariance, student.inputs)
-    return Task(
-        form, Form.of(teacher), covariance, None if no_decay else weight_decay, data
-    ), teacher
+    decay, reached = None if no_decay else weight_decay, _range_of(covariance)
+    return Task(form, Form.of(teacher), covariance, decay, data, reached), teacher
 
 
 def check_type(name: str, network: Any, *, single: bool = False) -> None:
@@ -203,9 +204,21 @@ def checked_covariance(covariance: Any, inputs: int) -> Float[Array, "n n"] | No
     return (matrix + matrix.T) / 2
 
 
+def _range_of(covariance: Any) -> Any:
+    if covariance is None:
+        return None
+    matrix = jax.lax.stop_gradient(covariance) if is_traced(covariance) else covariance
+    xp = matrix.__array_namespace__()
+    # The rank is judged on the correlations, so that an input's scale does not count.
+    scale = xp.sqrt(xp.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    variances, axes = xp.linalg.eigh(matrix / xp.outer(scale, scale))
+    unused = axes / scale[:, None] * (variances < 1e-12)[None]
+    return xp.eye(len(matrix)) - unused @ xp.linalg.pinv(unused)
+
+
 def _checked_data(pair: Any, student: MLP, name: str) -> Data:
     limits = {"at_least": -LARGEST_WEIGHT, "at_most": LARGEST_WEIGHT}
-    x, y = (bounded(label, values, **limits) for label, values in zip("xy", pair, strict=True))
+    x, y = (bounded(name, _plain(part), **limits) for name, part in zip("xy", pair, strict=True))
     x = x[:, None] if x.ndim == 1 and student.inputs == 1 else x
     if x.shape[1:] != (student.inputs,) or not len(x):
         raise ValueError(
@@ -218,6 +231,13 @@ def _checked_data(pair: Any, student: MLP, name: str) -> Data:
     ):
         raise ValueError(f"y must have shape {wanted} to fit x and {name}, got {y.shape}")
     return Data(x, y.reshape(wanted))
+
+
+def _plain(table: Any) -> Any:
+    """pandas gives objects for columns of several types, though each holds numbers."""
+    types = np.atleast_1d(getattr(table, "dtypes", ()))
+    numeric = len(types) and all(getattr(dtype, "kind", "O") in "biuf" for dtype in types)
+    return table.to_numpy(float, na_value=np.nan) if numeric else table
 
 
 def _stand_in(data: Data, form: Form) -> MLP:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import flat, select, stored, total
 from jaxsing.singular.channel import find_channel
-from jaxsing.singular.distances import nearest, norms, separations, singularity
+from jaxsing.singular.distances import nearest, norms, separations
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.minimum import find_minimum
 from jaxsing.singular.newton import newton_step
@@ -56,7 +56,7 @@ def triage(setting: Setting, weights: Weights, loss: PerLane, fall: PerLane) -> 
     outcome = jnp.where(failed, Outcome.FAILED, jnp.where(solved, Outcome.SOLVED, outcome))
     return Diagnosis(
         outcome.astype(int),
-        singularity(setting.teacher, seen, surface.form.flips),
+        setting.singularity(seen),
         solved | failed,
         loss,
         _assignment(setting, seen) if setting.task.data is None else _solution(setting, weights),
@@ -85,12 +85,16 @@ def identify(
         found = stored(limit.found & (limit.loss > 2 * surface.rounding(limit.nearby)))
         nearby, last = setting.view(limit.nearby), limit.nearby[:, -1:]
         inner = setting.view(jnp.concatenate([limit.inner, last], axis=1))[:, :-1]
+        signs = jnp.sign(nearby[:, -1])
+        if setting.task.weight_decay is not None:  # It takes spare units to zero, from any side.
+            spare = setting.is_negligible(nearby)
+            inner, signs = jnp.where(spare[:, None], 0.0, inner), jnp.where(spare, 0.0, signs)
         identified = Diagnosis(
             jnp.where(minimum.found, Outcome.MINIMUM, Outcome.CHANNEL),
-            singularity(setting.teacher, nearby, surface.form.flips),
+            setting.singularity(nearby),
             found,
             verdict.loss,
-            _up_to_rotation(setting, inner, jnp.sign(nearby[:, -1])),
+            _up_to_rotation(setting, inner, signs),
             limit.loss,
         )
         # Whatever happens next is up to rounding. Large weights are blurred long before that.

@@ -57,8 +57,13 @@ def neighbours(weights: Weights, flips: bool) -> Neighbours:
     return stored(Neighbours(nearest(distance) * jnp.where(itself, -1.0, sign), distance.min(1)))
 
 
-def singularity(teacher: Weights, weights: Weights, flips: bool = True) -> Int[Array, "*lanes"]:
-    """The closest singular region, measured against its own threshold, if any is within it."""
+def singularity(
+    teacher: Weights, weights: Weights, flips: bool = True, sizes: tuple[Array, Array] | None = None
+) -> Int[Array, "*lanes"]:
+    """The closest singular region, measured against its own threshold, if any is within it.
+
+    `sizes` are those of the teacher's units and the student's, in place of `unit_sizes`.
+    """
     inner = weights[:, :-1]
     sign, distance = separations(inner, inner, flips)
     length = stored(norms(inner))
@@ -67,8 +72,9 @@ def singularity(teacher: Weights, weights: Weights, flips: bool = True) -> Int[A
     opposite, overlap = (
         jnp.where(pair & (sign == side), closeness, jnp.inf).min((0, 1)) for side in (-1, 1)
     )
-    reference = unit_sizes(teacher).sum(0)
-    faintness = unit_sizes(weights).min(0) / (_FAINT_UNIT * jnp.where(reference > 0, reference, 1))
+    teachers, own = sizes or (unit_sizes(teacher), unit_sizes(weights))
+    reference = teachers.sum(0)
+    faintness = own.min(0) / (_FAINT_UNIT * jnp.where(reference > 0, reference, 1))
     closest = jnp.minimum(jnp.minimum(opposite, overlap), faintness)
     return jnp.where(
         closest < 1,

@@ -74,6 +74,6 @@ def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> tuple[Limit,
     )
     if surface.form.rescales:
         # A dead unit sits on a kink, where the curvature says nothing of the ways out.
-        alive = (surface.form.inner(start) != 0).any(1).all(0)
+        alive = ~setting.is_negligible(setting.view(end.limit.nearby)).any(0)
         return end.limit._replace(found=end.limit.found & alive), end.becalmed
     return end.limit, end.becalmed

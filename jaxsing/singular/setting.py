@@ -4,16 +4,21 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxsing.landscape.base import Surface, Weights
 from jaxsing.landscape.lanes import shared, stored, total
 from jaxsing.landscape.task import Task
+from jaxsing.network.activations import Activation, value_and_slope
 from jaxsing.network.form import Form
-from jaxsing.singular.distances import Neighbours, neighbours, norms
+from jaxsing.singular.distances import Neighbours, neighbours, norms, singularity
 from jaxsing.singular.ties import Ties
 
 Spread = Float[Array, "d *lanes"] | None
+
+_NEGLIGIBLE = 1e-9  # Of Σ|v|.
+_NODES = np.linspace(-3, 3, 13)
+_SHARES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 
 class Setting(NamedTuple):
@@ -34,7 +39,19 @@ class Setting(NamedTuple):
 
     def view(self, weights: Weights) -> Weights:
         """A student in view."""
-        return view(self.surface.form, weights, self.spread)
+        return view(self.task, self.surface.form, weights)
+
+    def singularity(self, seen: Weights) -> Int[Array, "*lanes"]:
+        """The singular region that a student in view is close to."""
+        form, teachers = self.surface.form, self.task.teacher_form.activation
+        if form.activation == teachers == "erf" and not form.inner_bias:
+            return singularity(self.teacher, seen)
+        sizes = (_variation(teachers, form, self.teacher), _variation(form.activation, form, seen))
+        return singularity(self.teacher, seen, form.flips, sizes)
+
+    def is_negligible(self, seen: Weights) -> Bool[Array, "k *lanes"]:
+        """For each unit in view, whether its output weight is zero to Newton's method."""
+        return jnp.abs(seen[:, -1]) <= _NEGLIGIBLE * self.surface.teacher_size[None]
 
     def scale(self, weights: Weights) -> Weights:
         """See `natural_scale`."""
@@ -63,26 +80,31 @@ def make_setting(
 
 def teacher_in_view(task: Task, teacher: Any) -> Weights:
     """The teacher's units, with a column for the bias if the student has one."""
-    own, spread = task.teacher_form, task.spread()
+    own = task.teacher_form
     units, inputs = own.units(teacher), own.sizes(teacher.shape)[1]
     if own.inner_bias != task.form.inner_bias:
         bias = jnp.zeros_like(units[:, : int(task.form.inner_bias)])
         units = jnp.concatenate([units[:, :inputs], bias, own.outer(teacher)], axis=1)
     like = task.form._replace(activation=own.activation, outer_bias=False)
-    return view(like, units, None if spread is None else shared(spread, teacher.ndim - 2))
+    return view(task, like, units)
 
 
-def view(form: Form, weights: Weights, spread: Spread) -> Weights:
+def view(task: Task, form: Form, weights: Weights) -> Weights:
     """One row for each hidden unit, which stays the same if the inputs or the unit are rescaled.
 
     A bias counts as an inner weight. Several output weights become their length, with a sign.
+    Any part of a unit that a singular covariance never reaches is left out.
     """
+    spread, lane_axes = task.spread(), weights.ndim - 2
     if form.outputs == 1 and spread is None and not form.rescales:
         return form.units(weights)
     inner, outer = form.inner(weights), form.outer(weights)
-    inner = inner if spread is None else inner * spread[None]
+    if task.reached is not None:
+        n, reached = len(task.reached), shared(task.reached, lane_axes)
+        inner = jnp.concatenate([total(inner[:, :n, None] * reached[None], 1), inner[:, n:]], 1)
+    inner = inner if spread is None else inner * shared(spread, lane_axes)[None]
     if form.outputs > 1:
-        direction = shared(np.cos(np.arange(1, form.outputs + 1) ** 1.5), weights.ndim - 2)
+        direction = shared(np.cos(np.arange(1, form.outputs + 1) ** 1.5), lane_axes)
         outer = (jnp.sign(total(outer * direction[None], 1)) * norms(outer))[:, None]
     if form.rescales:
         length = stored(norms(inner))[:, None]
@@ -116,3 +138,13 @@ def outside_teacher(task: Task, teacher: Any) -> Float[Array, "*batch d d"]:
     used = (singular_values > 1e-12 * singular_values[..., :1])[..., None]
     outside = xp.broadcast_to(xp.eye(n), (*batch, n, n)) - basis.mT @ (used * basis)
     return xp.pad(xp.where(n - used.sum(-2, keepdims=True) > 1, outside, 0.0), padding)
+
+
+def _variation(activation: Activation, form: Form, seen: Weights) -> Float[Array, "k *lanes"]:
+    """Roughly, the standard deviation of each unit's output. A bias can switch a unit off."""
+    nodes, shares = (shared(array, seen.ndim - 2)[None] for array in (_NODES, _SHARES))
+    drive = norms(seen[:, : -1 - form.inner_bias])[:, None] * nodes
+    drive = drive + seen[:, -2:-1] if form.inner_bias else drive
+    values = stored(value_and_slope(activation, stored(drive))[0])
+    values -= stored(total(shares * values, 1))[:, None]
+    return stored(jnp.abs(seen[:, -1]) * jnp.sqrt(total(shares * values**2, 1)))

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.integrate
 import scipy.optimize
@@ -9,6 +10,9 @@ import xarray as xr
 
 import jaxsing as js
 from jaxsing import Outcome, Singularity
+from jaxsing.landscape.task import checked_task
+from jaxsing.network.order import to_rows
+from jaxsing.singular.setting import make_setting, view
 
 XOR = (np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0]))
 BIASES = {"inner_bias": True, "outer_bias": True}
@@ -93,6 +97,10 @@ class TestXor:
         )
         assert basins.attractors.family.tolist() == [0, 0]
 
+    def test_columns_of_several_types_are_read_as_numbers(self):
+        table = pd.DataFrame({"a": XOR[0][:, 0] > 0, "b": pd.array(XOR[0][:, 1], "Int64")})
+        assert js.loss(self.STARTS[0], (table, pd.Series(XOR[1]))) == js.loss(self.STARTS[0], XOR)
+
     def test_a_store_knows_its_data(self, tmp_path):
         js.sweep(self.STARTS, XOR, 1, store=tmp_path)
         with pytest.raises(FileExistsError, match="data was"):
@@ -102,6 +110,14 @@ class TestXor:
         starts = js.grid(self.STARTS[0], b2=[3, 4], c=[5, 6, 7])
         assert (starts[1, 2].inner_bias[1], starts[1, 2].outer_bias) == (4, 7)
         assert [axis.name for axis in js.sweep(starts, XOR, 1).axes] == ["b2", "c"]
+
+
+def test_units_that_decay_to_zero_make_one_attractor():
+    data = np.random.default_rng(0).normal(size=(2, 40, 2))
+    starts = js.random_starts(30, 2, 2, activation="tanh", outputs=2, **BIASES)
+    basins = js.sweep(starts, tuple(data), weight_decay=5)
+    assert (basins.counts(), len(basins.attractors)) == ({Outcome.MINIMUM: 30}, 1)
+    assert not basins.attractors.sign.any()
 
 
 def test_minima_of_a_badly_scaled_table_are_those_that_scipy_finds(tmp_path):
@@ -170,6 +186,25 @@ class TestRelu:
         assert minimum.sum() > 10
         np.testing.assert_allclose(basins.loss[minimum], best.fun, rtol=1e-8)
 
+    def test_a_small_unit_that_turns_and_grows_is_not_buried(self):
+        teacher = js.MLP(self.TEACHER.inner, [0.5, -0.3], activation="relu")
+        starts = js.MLP(1e-6 * self.STARTS.inner, self.STARTS.outer, activation="relu")
+        usual, exact = (js.sweep(starts, teacher, tol=tol) for tol in (1e-6, 1e-11))
+        assert (usual.final.inner != 0).all()
+        np.testing.assert_array_equal(usual.attractor, exact.attractor)
+
+    def test_a_unit_that_its_bias_switches_off_is_eliminated_and_a_sharp_gelu_is_not(self):
+        def singularity(inner, outer, **kind):
+            student, teacher = js.MLP(inner, outer, **kind), js.guo.teacher()
+            task, _ = checked_task(student, teacher, None, None)
+            rows, outside = to_rows(student), np.zeros((2 + task.form.inner_bias,) * 2)
+            setting = make_setting(task, to_rows(teacher), outside, rows != 0, rows)
+            return Singularity(int(setting.singularity(setting.view(rows))))
+
+        off = singularity(np.eye(2), [1, 1], activation="relu", inner_bias=[0, -5])
+        sharp = singularity([[3000, 0], [0, 1]], [1e-4, 1], activation="gelu")
+        assert (off, sharp) == (Singularity.ELIMINATION, Singularity.NONE)
+
     def test_flow_buries_the_same_unit(self, basins):
         index = np.flatnonzero((basins.final.inner == 0).all(-1).any(-1))[0]
         run = js.flow(self.STARTS[index], self.TEACHER, basins.t[index])
@@ -194,6 +229,10 @@ def test_correlated_inputs_and_a_users_activation_follow_the_gradient(teacher, t
         return js.loss(js.MLP(network.inner @ root, network.outer, activation=ramp), whitened)
 
     np.testing.assert_allclose(weights(basins.final[0]), by_scipy(starts[0], loss, 1), atol=1e-7)
+    # These inputs are equal, so only the sum of a unit's two weights matters.
+    blind = js.MLP([[[3.0, -2.0]], [[-1.0, 2.0]]], [[1.0], [1.0]], activation=ramp)
+    task, _ = checked_task(blind, target, np.ones((2, 2)), None)
+    np.testing.assert_allclose(*(view(task, task.form, rows) for rows in to_rows(blind)))
     loaded = assert_survives_a_store(basins, tmp_path / "a", activation=ramp)
     np.testing.assert_allclose(loaded.final([1.0, 2.0]), basins.final([1.0, 2.0]))
     without = js.load_basins(tmp_path / "a")
