@@ -8,6 +8,7 @@ from reference import rows
 import jaxsing as js
 from jaxsing.basins import batch, plan
 from jaxsing.landscape import hardware
+from jaxsing.landscape.task import Outline
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Card:
 
 
 def plan_for(card, size):
-    return plan.make_plan(size, size, size, False, hardware.Hardware(card, False))
+    return plan.make_plan(size, size, size, Outline(), False, hardware.Hardware(card, False))
 
 
 @pytest.mark.parametrize("size", [2, 4, 8, 20])

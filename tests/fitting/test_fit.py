@@ -245,7 +245,7 @@ def test_a_long_history_is_thinned_and_keeps_both_ends():
         ({"hidden": (3, 0)}, "hidden must be at least 1"),
         ({"hidden": 10**7, "method": "lm"}, "would need"),
         ({"method": "adam"}, "method must be one of"),
-        ({"activation": "relu"}, "activation must be one of"),
+        ({"activation": "swish"}, "activation must be one of"),
         ({"activation": jnp.log, "method": "lm"}, "not finite at the start"),
         ({"output_activation": "sigmoid"}, "output_activation only from"),
         ({"output_activation": jnp.sin}, "must be increasing"),
@@ -265,6 +265,6 @@ def test_bad_arguments_are_named(arguments, message):
         js.fit(**{"x": X, "y": Y, "hidden": HIDDEN, **arguments})
 
 
-def test_the_gaussian_averages_refuse_another_activation(teacher):
+def test_the_singular_coordinates_refuse_another_activation(teacher):
     with pytest.raises(ValueError, match="this needs 'erf'"):
-        js.loss(js.MLP(teacher.inner, teacher.outer, activation="tanh"), teacher)
+        js.coordinates(js.MLP(teacher.inner, teacher.outer, activation="tanh"))

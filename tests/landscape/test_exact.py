@@ -131,8 +131,8 @@ def test_batches_and_vmap_agree_with_single_networks(teacher):
         (js.MLP([[1, 2, 3]], [1]), "same number of inputs"),
         (js.MLP([[1, np.nan]], [1]), "teacher.inner must be finite"),
         (js.MLP([[1, 2]], [np.inf]), "teacher.outer must be finite"),
-        (js.MLP([[1, 2]], [1], inner_bias=[1]), "teacher has biases"),
-        (js.MLP([[1, 2]], [[1, 2]]), "teacher must have one output"),
+        (js.MLP([[1, 2]], [1], inner_bias=[np.nan]), "teacher.inner_bias must be finite"),
+        (js.MLP([[1, 2]], [[1, 2]]), "outputs of one shape"),
         (js.MLP([[[1, 2]]], [[1]]), "teacher must be one network"),
     ],
 )
