@@ -14,7 +14,8 @@ from jaxsing.basins.axes import Axis, batch_axes
 from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.statistics import hitting, limits, shares
 from jaxsing.basins.statistics.groups import Along
-from jaxsing.landscape.task import Task, checked_task
+from jaxsing.landscape.arguments import checked_task
+from jaxsing.landscape.task import Task
 from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import LAYERS, from_layers, layers_of

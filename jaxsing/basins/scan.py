@@ -9,7 +9,7 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.sweep import sweep
 from jaxsing.basins.teachers import vary_teacher
 from jaxsing.basins.values import checked_values
-from jaxsing.landscape.task import checked_task
+from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, host_rows

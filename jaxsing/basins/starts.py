@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from jaxsing.basins.blocks import Index
 from jaxsing.basins.deferred import Deferred
-from jaxsing.landscape.task import check_type
+from jaxsing.landscape.arguments import check_type
 from jaxsing.network.activations import Activation, function_of
 from jaxsing.network.checks import bounded, scalar, whole_number
 from jaxsing.network.form import Form

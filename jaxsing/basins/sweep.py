@@ -27,8 +27,8 @@ from jaxsing.dynamics.problem import (
     checked_time,
     rule_settings,
 )
+from jaxsing.landscape.arguments import checked_task
 from jaxsing.landscape.hardware import all_hardware
-from jaxsing.landscape.task import checked_task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import host_rows

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsing.basins.values import checked_values
-from jaxsing.landscape.task import check_type
+from jaxsing.landscape.arguments import check_type
 from jaxsing.network.checks import bounded
 from jaxsing.network.form import Form
 from jaxsing.network.memory import require_memory

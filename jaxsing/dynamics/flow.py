@@ -29,8 +29,9 @@ from jaxsing.dynamics.solver import Rodas5P
 from jaxsing.dynamics.span import reduced_inputs
 from jaxsing.dynamics.tangents import moving_with
 from jaxsing.dynamics.wide import narrow
+from jaxsing.landscape.arguments import checked_task
 from jaxsing.landscape.hardware import Hardware, host
-from jaxsing.landscape.task import Task, checked_task
+from jaxsing.landscape.task import Task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf, gaussian, surface
-from jaxsing.landscape.task import Task, check_teacher, check_type, checked_covariance, checked_task
+from jaxsing.landscape.arguments import check_teacher, check_type, checked_covariance, checked_task
+from jaxsing.landscape.task import Task
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import real_array
 from jaxsing.network.form import PLAIN, Form

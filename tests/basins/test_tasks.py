@@ -10,7 +10,7 @@ import xarray as xr
 
 import jaxsing as js
 from jaxsing import Outcome, Singularity
-from jaxsing.landscape.task import checked_task
+from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.order import to_rows
 from jaxsing.singular.setting import make_setting, view
 

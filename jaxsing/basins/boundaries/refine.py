@@ -13,7 +13,7 @@ from jaxsing.basins.boundaries.lattice import Lattice
 from jaxsing.basins.boundaries.refined import RefinedMap
 from jaxsing.basins.deferred import Deferred
 from jaxsing.basins.statistics.design import scattered_axes
-from jaxsing.landscape.task import check_type
+from jaxsing.landscape.arguments import check_type
 from jaxsing.network.checks import whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP

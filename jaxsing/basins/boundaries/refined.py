@@ -12,7 +12,7 @@ from jaxsing.basins.blocks import Shape
 from jaxsing.basins.result import Basins, named_layers, result_layout
 from jaxsing.basins.statistics.intervals import share_interval
 from jaxsing.basins.variables import attractor_variables, attributes_of, sweep_variables
-from jaxsing.landscape.task import checked_task
+from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.mlp import MLP
 
 _CONFIDENCE = 0.95
