@@ -8,6 +8,7 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,12 @@ class Journal:
         assert starts is not None
         record = self._writer.path / _record(block)
         record.unlink(missing_ok=True)
-        self._writer.write_inputs(block, starts)
-        self._writer.write_block(block, results)
+        # After a sweep's last block the cores are idle, so the two halves go side by side.
+        with ThreadPoolExecutor(1) as helper:
+            inputs = helper.submit(self._writer.write_inputs, block, starts)
+            self._writer.write_block(block, {n: a for n, a in results.items() if n != "outcome"})
+            inputs.result()
+        self._writer.write_block(block, {"outcome": results["outcome"]})  # Until now, PENDING.
         content, narrow = io.BytesIO(), np.min_scalar_type(-1 - len(limits.start))
         more: dict[str, Any] = {
             "cell_of_start": cell_of_start.astype(narrow),

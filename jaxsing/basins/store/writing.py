@@ -90,8 +90,8 @@ class Writer:
                 self._write_chunk(f"{name}/c" + "/0" * values.ndim, values)
 
     def write_block(self, block: Block, arrays: Mapping[str, np.ndarray]) -> None:
-        """Write one block of each of these variables. `outcome` comes last."""
-        for name in sorted(arrays, key=lambda name: name == "outcome"):
+        """Write one block of each of these variables."""
+        for name in arrays:
             like = self.in_blocks[name].values
             own = like.shape[len(self.shape) :]
             chunk = np.reshape(arrays[name], block.shape + own).astype(like.dtype, copy=False)
