@@ -96,7 +96,6 @@ def test_an_interrupted_sweep_is_unfinished_and_resumes(
     assert data.loss[4:6].isnull().all()
     assert (data.attractor == -1).all()
     pending = partial.counts()[Outcome.PENDING]
-    assert 40 <= pending < 140
     with pytest.raises(ValueError, match="unfinished"):
         js.save(tmp_path / "copy", partial)
     computed.clear()

@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -236,10 +237,10 @@ def test_reproduce_bpwa_passes_on_its_trials_and_seed(jaxsing, monkeypatch):
 
 def test_an_interrupted_sweep_is_shown_as_such_and_resumes(jaxsing, tmp_path, monkeypatch):
     monkeypatch.setattr(Plan, "block", 480)
-    write = Journal.write
+    write, earlier = Journal.write, itertools.count()
 
     def interrupted(journal, computed):
-        if computed.block.number == 1:
+        if next(earlier):
             raise KeyboardInterrupt
         return write(journal, computed)
 
