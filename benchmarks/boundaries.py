@@ -3,35 +3,23 @@
 import argparse
 import collections
 import functools
-import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import jax
 import numpy as np
+from race import timed
+from workloads import default_map
 
 import jaxsing as js
 from jaxsing.basins.attractors import unite
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    """The result, and the seconds that it took."""
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
-
-
-def default_map(size: int) -> js.MLP:
-    """The starts that `jaxsing sweep` maps by default."""
-    values = np.linspace(-1.5, 1.5, size)
-    return js.grid(js.guo.table_1_start(), w1=values, w2=values)
-
-
 def compare_maps(size: int) -> None:
     """The cost and the accuracy of a refined map."""
     starts, teacher = default_map(size), js.guo.teacher()
-    refined, refined_seconds = timed(lambda: js.refine(starts, teacher))
+    refined_seconds, refined = timed(lambda: js.refine(starts, teacher))
     print(refined, flush=True)
-    full, full_seconds = timed(lambda: js.sweep(starts, teacher))
+    full_seconds, full = timed(lambda: js.sweep(starts, teacher))
     # Each result numbers the attractors that it found, so one that is missed shifts the others.
     _, (ours, theirs) = unite([refined.attractors, full.attractors], flips=True)
     equal = (refined.outcome == full.outcome) & (ours[refined.attractor] == theirs[full.attractor])
@@ -61,7 +49,7 @@ def count_saddles(pairs: int, seed: int) -> None:
     for family in ["default map", "random starts", "random teachers"]:
         statuses, seconds = collections.Counter(), []
         for _, problem in zip(range(pairs), problems(family, seed), strict=False):
-            boundary, took = timed(functools.partial(js.bisect, *problem))
+            took, boundary = timed(functools.partial(js.bisect, *problem))
             where = f" ({boundary.saddle.singularity.name})" if boundary.saddle else ""
             statuses[boundary.status + where] += 1
             seconds.append(took)
@@ -76,7 +64,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=0, help="to bisect, in each of three families")
     parser.add_argument("--seed", type=int, default=1, help="of those pairs")
     options = parser.parse_args()
-    _, seconds = timed(lambda: js.sweep(default_map(16), js.guo.teacher()))
+    seconds, _ = timed(lambda: js.sweep(default_map(16), js.guo.teacher()))
     device = jax.devices()[0].device_kind
     print(f"{device}, JAX {jax.__version__}; compilation, not counted below: {seconds:.1f} s")
     if options.size:

@@ -56,7 +56,7 @@ def make_workload(name: str, seed: int) -> Workload:
     return Workload(teacher, js.random_starts(2048, size, size, seed=seed), 1e4, 1e-5, 95, 1e-3)
 
 
-def default_map() -> js.MLP:
+def default_map(size: int = 512) -> js.MLP:
     """The starts of workload D, which are those of `jaxsing sweep`."""
-    values = np.linspace(-1.5, 1.5, 512)
+    values = np.linspace(-1.5, 1.5, size)
     return js.grid(js.guo.table_1_start(), w1=values, w2=values)

@@ -67,12 +67,18 @@ def _varied_weights(starts: MLP) -> dict[int, tuple[str, np.ndarray]]:
     return found
 
 
+def corners_of(starts: MLP) -> MLP:
+    """The first start of a map, and then the last along each axis."""
+    rank = len(starts.batch_shape)
+    ends = np.eye(rank + 1, rank, -1, int) * (np.array(starts.batch_shape) - 1)
+    return starts[tuple(ends.T)]
+
+
 def locate(starts: MLP, axes: list[Axis], student: MLP) -> Float[np.ndarray, " axes"] | None:
     """Where `student` lies on a flat map of starts, or `None` if it is not on the map."""
     if (student.inner.shape, Form.of(student)) != ((starts.units, starts.inputs), Form.of(starts)):
         return None
-    corners = np.eye(len(axes) + 1, len(axes), -1, int) * (np.array(starts.batch_shape) - 1)
-    origin, *ends = np.asarray(flatten(starts[tuple(corners.T)]))
+    origin, *ends = np.asarray(flatten(corners_of(starts)))
     edges, offset = (np.array(ends) - origin).T, np.asarray(flatten(student)) - origin
     if not np.isfinite(edges).all():
         return None

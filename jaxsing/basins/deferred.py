@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import jax
@@ -53,7 +53,7 @@ class Deferred:
         # An MLP copies its arrays, so for a moment there are up to three of each weight.
         require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
         rows = np.empty((*self.batch_shape, *row_shape(self)))
-        for block in blocks_of(self.batch_shape, block_shape(self.batch_shape, most_at_once(self))):
+        for block in blocks_in(self):
             rows[block.region] = self.rows_at(block.mesh)
         return own_copy(rows, self.form)
 
@@ -102,6 +102,12 @@ def row_shape(networks: Any) -> tuple[int, int]:
 def most_at_once(networks: Any) -> int:
     """How many of these networks one block may hold. That is few if they have very many inputs."""
     return min(max(1, _MOST_WEIGHTS_IN_BLOCK // math.prod(row_shape(networks))), STARTS_IN_BLOCK)
+
+
+def blocks_in(networks: Any) -> Iterator[Block]:
+    """The largest blocks that a batch of these networks may be cut into."""
+    shape = networks.batch_shape
+    return blocks_of(shape, block_shape(shape, most_at_once(networks)))
 
 
 def broadcast(networks: MLP, shape: Shape) -> MLP:

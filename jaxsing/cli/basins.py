@@ -4,8 +4,8 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from pathlib import Path
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -68,7 +68,7 @@ def _draw(basins: js.Basins, picture: Path, *written: Path) -> None:
 
 
 @contextlib.contextmanager
-def _cluster(address: str | None) -> Iterator[Executor | None]:
+def _cluster(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
@@ -84,4 +84,4 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
     with Client(address, set_as_default=False, timeout=_SECONDS_TO_CONNECT) as client:
         if not client.nthreads():
             Console(stderr=True).print("The cluster has no workers yet. Waiting for one.")
-        yield client.get_executor(pure=False)
+        yield client

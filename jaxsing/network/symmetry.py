@@ -4,13 +4,17 @@ import numpy as np
 from jaxtyping import Float
 
 
+def generic_direction(size: int) -> Float[np.ndarray, " size"]:
+    """A fixed vector in no special direction."""
+    return np.cos(np.arange(1, size + 1) ** 1.5)
+
+
 def fingerprint(vectors: Float[np.ndarray, "*batch size"]) -> Float[np.ndarray, "*batch"]:
     """A fixed projection in no special direction, which orders vectors that differ in any way.
 
     Unlike a lexicographic order, it is not upset by noise in a coordinate that two share.
     """
-    direction = np.cos(np.arange(1, vectors.shape[-1] + 1) ** 1.5)
-    return (vectors * direction).sum(-1)
+    return (vectors * generic_direction(vectors.shape[-1])).sum(-1)
 
 
 def canonical_inner(

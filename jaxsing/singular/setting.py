@@ -11,6 +11,7 @@ from jaxsing.landscape.lanes import shared, stored, total
 from jaxsing.landscape.task import Task
 from jaxsing.network.activations import Activation, value_and_slope
 from jaxsing.network.form import Form
+from jaxsing.network.symmetry import generic_direction
 from jaxsing.singular.distances import Neighbours, neighbours, norms, singularity
 from jaxsing.singular.ties import Ties
 
@@ -104,7 +105,7 @@ def view(task: Task, form: Form, weights: Weights) -> Weights:
         inner = jnp.concatenate([total(inner[:, :n, None] * reached[None], 1), inner[:, n:]], 1)
     inner = inner if spread is None else inner * shared(spread, lane_axes)[None]
     if form.outputs > 1:
-        direction = shared(np.cos(np.arange(1, form.outputs + 1) ** 1.5), lane_axes)
+        direction = shared(generic_direction(form.outputs), lane_axes)
         outer = (jnp.sign(total(outer * direction[None], 1)) * norms(outer))[:, None]
     if form.rescales:
         length = stored(norms(inner))[:, None]

@@ -7,12 +7,11 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxsing.basins.attractors import Attractors
-from jaxsing.basins.axes import Axis
+from jaxsing.basins.axes import Axis, corners_of
 from jaxsing.basins.blocks import Shape
 from jaxsing.basins.result import Basins, named_layers, result_layout
 from jaxsing.basins.statistics.intervals import share_interval
 from jaxsing.basins.variables import attractor_variables, attributes_of, sweep_variables
-from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.mlp import MLP
 
 _CONFIDENCE = 0.95
@@ -91,12 +90,10 @@ class RefinedMap:
         import xarray as xr
 
         rates = np.array(self.rate[0]), np.array(self.rate[1])
-        decay = self.settings.get("weight_decay")
-        task, teacher = checked_task(self.starts, self.teacher, self.covariance, decay)
+        task, teacher = self.labelled().task
         named = sweep_variables(self.axes, self.starts, task, teacher, rates)
         rank = len(self.shape)
-        ends = np.eye(len(self.shape) + 1, len(self.shape), -1, int) * (np.array(self.shape) - 1)
-        corners = self.starts[tuple(ends.T)]
+        corners = corners_of(self.starts)
         variables: dict[str, Any] = {
             "outcome": named["outcome"]._replace(values=self.outcome),
             "attractor": named["attractor"]._replace(values=self.attractor),

@@ -7,8 +7,7 @@ import numpy as np
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.batch import Job
-from jaxsing.basins.blocks import block_shape, blocks_of
-from jaxsing.basins.deferred import Deferred, most_at_once, rows_of
+from jaxsing.basins.deferred import Deferred, blocks_in, rows_of
 from jaxsing.basins.dispatch import Inputs
 from jaxsing.basins.starts import digest
 from jaxsing.landscape.task import Task
@@ -25,10 +24,7 @@ def made_from(
 ) -> dict[str, Any]:
     """The attribute by which a store knows its own sweep again."""
     if isinstance(students, Deferred) and students.recipe is None:
-        blocks = blocks_of(
-            students.batch_shape, block_shape(students.batch_shape, most_at_once(students))
-        )
-        starts = digest(rows_of(students, block) for block in blocks)
+        starts = digest(rows_of(students, block) for block in blocks_in(students))
     elif isinstance(students, Deferred):
         # The first start shows whether this NumPy draws the same numbers from a seed.
         first = students.rows_at((np.zeros(1, int),) * len(students.batch_shape))

@@ -103,13 +103,14 @@ def open_basins(
     if group.attrs["kind"] != "sweep":
         held = "a flow" if group.attrs["kind"] == "flow" else "a refined map"
         raise ValueError(f"{path} holds {held}, not a sweep; read it with xarray.open_zarr")
-    finished = _is_finished(path)
+    lenient = open_group(path, strict=False)
+    finished = "attractor_loss" in group and bool(StoredArray(path, lenient, "finished")[...].all())
     if not (finished or unfinished):
         raise ValueError(f"{path} is unfinished; run the same sweep again to complete it")
     for name, array in group.arrays() if finished else ():
         if array.size and array.nchunks_initialized != array.nchunks:
             raise DamagedStoreError(f"{path} is damaged: chunks of {name} are missing")
-    in_blocks = group if finished else open_group(path, strict=False)
+    in_blocks = group if finished else lenient
 
     def read(name: str) -> np.ndarray:
         return StoredArray(path, group, name)[...]
@@ -198,12 +199,6 @@ def check_format(path: Path, attributes: Mapping[str, Any]) -> None:
     """Refuse a store from a later release."""
     if (version := attributes["jaxsing_format"]) not in range(1, writing.FORMAT_VERSION + 1):
         raise ValueError(f"{path} has format {version}, which needs a newer jaxsing")
-
-
-def _is_finished(path: Path) -> bool:
-    """Whether the sweep that wrote a store came to its end."""
-    group = open_group(path, strict=False)
-    return "attractor_loss" in group and bool(StoredArray(path, group, "finished")[...].all())
 
 
 def _layers(group: zarr.Group, owner: str) -> list[str]:
