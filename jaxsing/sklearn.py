@@ -17,17 +17,14 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float
 
-try:
+from jaxsing.network.extras import from_extra
+
+with from_extra("sklearn", "A scikit-learn estimator"):
     from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError(
-        "jaxsing.sklearn needs scikit-learn 1.6 or later. "
-        "It is the extra jaxsing[sklearn]: pip install scikit-learn"
-    ) from error
 
 from jaxsing.fitting.calibration import calibrate, probabilities
 from jaxsing.fitting.fit import fit

@@ -10,6 +10,7 @@ import typer
 from jaxsing.cli import data_app, reproduce_app
 from jaxsing.cli.cache import use_compilation_cache
 from jaxsing.cli.options import Overwrite, option
+from jaxsing.network.extras import MissingExtraError
 
 app = typer.Typer(
     help="Small neural networks: their exact learning dynamics, their basins, and fits to data.",
@@ -219,6 +220,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
     try:
         app(prog_name="jaxsing")
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, MissingExtraError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

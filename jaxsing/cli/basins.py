@@ -17,6 +17,7 @@ from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_
 from jaxsing.cli.pictures import finish
 from jaxsing.cli.settings import SweepSettings
 from jaxsing.cli.summary import print_outcomes, print_summary
+from jaxsing.network.extras import from_extra
 
 _SECONDS_TO_CONNECT = 10
 
@@ -72,11 +73,9 @@ def _cluster(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    try:
+    with from_extra("dask", "--scheduler"):
         from distributed import Client
         from distributed.comm import get_address_host_port
-    except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'jaxsing[dask]'") from None
     try:
         get_address_host_port(address)  # A Client with a bad address hangs as it closes.
     except (ValueError, NotImplementedError):
