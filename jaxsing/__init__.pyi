@@ -2,8 +2,8 @@ from . import plot as plot
 from .basins.attractors import Attractors as Attractors
 from .basins.best import BestStudent as BestStudent
 from .basins.best import best_student as best_student
-from .basins.best import singular_line as singular_line
 from .basins.dataset import to_xarray as to_xarray
+from .basins.line import singular_line as singular_line
 from .basins.result import Basins as Basins
 from .basins.saving import save as save
 from .basins.starts import grid as grid
@@ -23,9 +23,9 @@ from .dynamics.stochastic.data import samples as samples
 from .dynamics.stochastic.sgd import sgd as sgd
 from .dynamics.stochastic.training import Training as Training
 from .fitting.fit import fit as fit
+from .fitting.history import History as History
 from .fitting.loop import Status as Status
 from .fitting.result import Fit as Fit
-from .fitting.result import History as History
 from .landscape.exact import I1 as I1
 from .landscape.exact import I2 as I2
 from .landscape.exact import fisher as fisher
@@ -50,7 +50,7 @@ from .singular.splitting import merge as merge
 from .singular.splitting import split as split
 from .singular.unit_report import UnitReport as UnitReport
 from .singular.units import diagnose as diagnose
-from .singular.verify import Verification as Verification
+from .singular.verification import Verification as Verification
 from .singular.verify import verify as verify
 
 __version__: str
@@ -59,7 +59,9 @@ from .basins.boundaries.boundary import Boundary as Boundary
 from .basins.boundaries.refine import refine as refine
 from .basins.boundaries.refined import RefinedMap as RefinedMap
 from .basins.scan import scan as scan
+from .basins.statistics.entropy import BasinEntropy as BasinEntropy
 from .basins.statistics.entropy import basin_entropy as basin_entropy
+from .basins.statistics.uncertainty import Uncertainty as Uncertainty
 from .basins.statistics.uncertainty import uncertainty_exponent as uncertainty_exponent
 from .basins.teachers import vary_teacher as vary_teacher
 from .dynamics.overlaps.online import largest_rate as largest_rate

@@ -9,6 +9,14 @@ from jaxtyping import Float, Int
 
 from jaxsing.network.keys import row_keys
 from jaxsing.network.symmetry import canonical_inner, fingerprint
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    dataset,
+    table,
+)
 from jaxsing.singular.labels import Outcome
 
 # Limits whose inner weights differ by less are one attractor. A solution's are the teacher's
@@ -17,7 +25,7 @@ _SAME_LIMIT = {Outcome.SOLVED: 1e-9, Outcome.MINIMUM: 1e-4, Outcome.CHANNEL: 5e-
 _RESOLUTION = np.array([_SAME_LIMIT.get(outcome, 0.0) for outcome in Outcome])
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Attractors:
     """The limits that a sweep found. Row a describes the starts with `basins.attractor == a`.
 
@@ -45,8 +53,36 @@ class Attractors:
         codes, weights = np.zeros(0, int), np.zeros((0, units, inputs))
         return cls(codes, codes, np.zeros(0), weights, np.zeros((0, units), int), codes)
 
+    def plot(self) -> Figure:
+        """Draw the loss and the inner weights of each limit."""
+        from jaxsing.plot.limits import attractors_figure
+
+        return attractors_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """Each attribute along `attractor`."""
+        return dataset(along("attractor", **vars(self)), {"attractor": np.arange(len(self))})
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each limit. `Basins.attractor_table` adds its share and its spectrum."""
+        names = ["outcome", "family", "teacher", "loss", "inner", "sign"]
+        return table(self.to_xarray(), ["attractor"], names)
+
     def __len__(self) -> int:
         return len(self.outcome)
+
+    def __repr__(self) -> str:
+        facts = []
+        for code in np.unique(self.outcome):
+            own = self.outcome == code
+            families = len(np.unique(self.family[own]))
+            losses = dict.fromkeys(f"{end(self.loss[own]):.4g}" for end in (np.min, np.max))
+            facts.append(
+                f"{own.sum():,} {Outcome(code).name} in {families:,} "
+                + ("family" if families == 1 else "families")
+                + ("" if code == Outcome.SOLVED else f", loss {' to '.join(losses)}")
+            )
+        return f"Attractors({'; '.join(facts) or 'none'})"
 
 
 class Limits(NamedTuple):
@@ -173,14 +209,14 @@ def unite(
     Those end in −1, so that indexing them by `basins.attractor` keeps a −1.
     """
     census, numbers, first = Census(flips), [], 0
-    for table in tables:
+    for found in tables:
         rows, limit = (
-            np.arange(len(table)),
-            np.concatenate([table.inner, table.sign[..., None]], -1),
+            np.arange(len(found)),
+            np.concatenate([found.inner, found.sign[..., None]], -1),
         )
-        limits = Limits(first + rows, table.outcome, table.teacher, table.loss, limit)
+        limits = Limits(first + rows, found.outcome, found.teacher, found.loss, limit)
         numbers.append(census.add(Sightings(limits, np.append(rows, -1))))
-        first += len(table)
+        first += len(found)
     attractors, final = census.close()
     return attractors, [final[provisional] for provisional in numbers]
 

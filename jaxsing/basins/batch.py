@@ -19,13 +19,13 @@ from jaxsing.basins.fates import Fates, find_fates
 from jaxsing.basins.plan import Plan, make_plan
 from jaxsing.basins.programs import compile_programs
 from jaxsing.basins.queues import take
-from jaxsing.basins.result import named_layers
 from jaxsing.dynamics.problem import Lesson, Problem, make_problem
 from jaxsing.dynamics.rules import Rule
 from jaxsing.dynamics.span import project, project_teacher, reduced_inputs
 from jaxsing.landscape.hardware import Hardware, all_hardware, host
 from jaxsing.landscape.task import Outline, Task
 from jaxsing.network.order import LAYERS, from_layers, from_rows, host_rows
+from jaxsing.singular.labelled import named_layers
 from jaxsing.singular.setting import outside_teacher
 
 _batches_on: collections.Counter[Hardware] = collections.Counter()

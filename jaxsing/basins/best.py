@@ -1,7 +1,6 @@
-"""The best student of a given width, from many starts, and the singular line that it makes."""
+"""The best student of a given width, from many starts."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -16,9 +15,16 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
 from jaxsing.network.symmetry import fingerprint
 from jaxsing.singular.critical import settle
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    dataset,
+    named_layers,
+    table,
+)
 from jaxsing.singular.labels import Outcome
-from jaxsing.singular.line import SingularLine, line_through
-from jaxsing.singular.pairs import checked_singularity, checked_unit
 
 _FAINTEST = 1e-24  # A smaller output would need a rate beyond the limit of `sweep`.
 _SAME_LOSS = 1e-7  # The relative difference within which starts count as reaching one loss.
@@ -62,6 +68,24 @@ class BestStudent:
             f"{self.loss:.6g}; best_student(...).closest is where that run stopped"
         )
 
+    def plot(self) -> Figure:
+        """Draw where each start's loss ended, beside the best units and the teacher's."""
+        from jaxsing.plot.limits import best_figure
+
+        return best_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """`loss`, `outcome`, `reached`, and the weights of `closest` and of the teacher."""
+        weights = named_layers("closest", self.closest) | named_layers(
+            "teacher", self.basins.teacher
+        )
+        outcome = np.int8(self.outcome)
+        return dataset(along(loss=self.loss, outcome=outcome, reached=self.reached, **weights))
+
+    def to_pandas(self) -> DataFrame:
+        """One row, with the weights of `closest`. `basins.to_pandas()` has one for each start."""
+        return table(self.to_xarray(), [], ["loss", "outcome", "reached"], closest=self.closest)
+
     def __repr__(self) -> str:
         doubt = ", not attained" if self.outcome == Outcome.CHANNEL else ", no minimum found"
         return (
@@ -100,34 +124,6 @@ def best_student(teacher: MLP, units: int, *, starts: int = 256, seed: int = 0) 
     if outcome in (Outcome.SOLVED, Outcome.MINIMUM) and (point := settle(weights, target)):
         weights, loss = point.weights, point.loss
     return BestStudent(loss, outcome, reached, _upright(weights), basins)
-
-
-def singular_line(
-    teacher: MLP, narrow: MLP | int | None = None, *, unit: int = 1, singularity: Any = "opposite"
-) -> SingularLine:
-    """Split one unit of a narrower student into a line of critical points, and analyse it.
-
-    Args:
-        teacher: The network that is learned.
-        narrow: The student with one unit fewer than those on the line. A number stands for the
-            `best_student` of that width, and the default is one unit fewer than the teacher.
-            Your own is first settled on the critical point beside it, which may be a saddle.
-        unit: Which of its units to split, counted from 1.
-        singularity: `"opposite"`, `"overlap"` or that `Singularity`.
-
-    >>> import jaxsing as js
-    >>> line = js.singular_line(js.guo.teacher())
-    >>> print(f"{line.eigenvalues[0]:.5e} {line.eigenvalues[1]:.4e}", line.stability)
-    1.84780e-03 -6.5429e-07 Stability(inside='saddle', outside='saddle')
-    """
-    check_networks(teacher, teacher, "teacher")
-    if not isinstance(narrow, MLP):
-        units = max(teacher.units - 1, 1) if narrow is None else whole_number("narrow", narrow)
-        # Bad arguments should not have to wait for the search.
-        checked_unit("unit", unit, units)
-        checked_singularity(singularity)
-        narrow = best_student(teacher, units).student
-    return line_through(narrow, teacher, unit, singularity)
 
 
 def _starts(teacher: Float[np.ndarray, "m n+1"], units: int, count: int, seed: int) -> MLP:

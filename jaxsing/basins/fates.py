@@ -8,12 +8,13 @@ from jaxtyping import Float, Int
 
 from jaxsing.basins.programs import Programs
 from jaxsing.basins.queues import fill
-from jaxsing.basins.result import PER_START, named_layers
+from jaxsing.basins.result import PER_START
 from jaxsing.dynamics.problem import LATEST_TIME, Lesson, Problem, State, overrule
 from jaxsing.landscape.base import Mask, PerLane
 from jaxsing.landscape.task import Task
 from jaxsing.network.order import from_rows
 from jaxsing.singular.diagnosis import Diagnosis
+from jaxsing.singular.labelled import named_layers
 from jaxsing.singular.labels import Outcome
 
 _BETWEEN_LOOKS = 10.0

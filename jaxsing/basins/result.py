@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
@@ -18,11 +18,15 @@ from jaxsing.landscape.arguments import checked_task
 from jaxsing.landscape.task import Task
 from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import LAYERS, from_layers, layers_of
+from jaxsing.network.order import LAYERS, from_layers
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+)
 from jaxsing.singular.labels import Outcome
 
-if TYPE_CHECKING:
-    from pandas import DataFrame  # type: ignore[import-untyped]
+_MOST_COUNTED = 2**25  # Starts that a summary reads from disk.
 
 # The results that are one number for each start, with their types.
 PER_START: dict[str, Any] = {
@@ -41,11 +45,6 @@ def result_layout(starts: MLP) -> dict[str, tuple[Any, Shape]]:
     layers = Form.of(starts).layers(starts.units, starts.inputs)
     final = {f"final_{name}": (np.float64, shape) for name, shape in layers.items()}
     return {name: (dtype, ()) for name, dtype in PER_START.items()} | final
-
-
-def named_layers(prefix: str, network: MLP) -> dict[str, Any]:
-    """A network's arrays, by their names in a store."""
-    return {f"{prefix}_{name}": array for name, array in layers_of(network).items()}
 
 
 def _read(name: str) -> Any:
@@ -145,7 +144,7 @@ class Basins:
 
     def share_table(
         self, by: str = "outcome", *, along: Along = None, confidence: float = 0.95
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """Each `share` of the starts, with Clopper and Pearson's interval from `low` to `high`.
 
         Args:
@@ -158,7 +157,7 @@ class Basins:
 
     def attractor_table(
         self, by: str = "attractor", *, largest: int | None = None, confidence: float = 0.95
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """The share, loss, singularity, weights and Hessian's eigenvalues of each attractor.
 
         A channel's limit has infinite weights. Its row has `at_limit` false, and gives the weights
@@ -178,7 +177,7 @@ class Basins:
         by: str | None = None,
         along: Along = None,
         confidence: float = 0.95,
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """The `time` by which a share `q` of all runs had arrived, or `inf` if so many never did.
 
         `low` and `high` allow for sampling, and for runs that were stopped before they arrived.
@@ -193,15 +192,15 @@ class Basins:
         by: str | None = None,
         along: Along = None,
         confidence: float = 0.95,
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """The `share` of all runs that had not arrived by each time. See `hitting_quantiles`.
 
         The default times span the hitting times, evenly on a logarithmic scale.
         """
         return hitting.survival(self, times, by, along, confidence)
 
-    def plot(self, **options: Any) -> Any:
-        """Draw where the starts end and when, and return the matplotlib figure.
+    def plot(self, **options: Any) -> Figure:
+        """Draw where the starts end and when.
 
         `options` are those of `jaxsing.plot.basins.basins_figure`.
         """
@@ -209,13 +208,36 @@ class Basins:
 
         return basins_figure(self, **options)
 
+    def to_xarray(self) -> Dataset:
+        """The starts and all results along the batch axes, as a store has them."""
+        from jaxsing.basins.dataset import sweep_dataset  # That module needs this one.
+
+        return sweep_dataset(self, self.axes)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each start, with its results and its first and last weights.
+
+        A table that would not fit in memory is refused. `share_table` takes any size.
+        """
+        from jaxsing.basins.dataset import sweep_table
+
+        return sweep_table(self)
+
     @functools.cached_property
     def _counts(self) -> Int[np.ndarray, " outcomes"]:
         parts = (outcome.ravel() for _, (outcome,) in self.blocks("outcome"))
         return np.sum([np.bincount(part, minlength=len(Outcome)) for part in parts], axis=0)
 
     def __repr__(self) -> str:
-        shares = ", ".join(
-            f"{share:.1%} {outcome.name}" for outcome, share in self.shares().items()
-        )
-        return f"Basins(shape {self.shape}: {shares}; {len(self.attractors)} attractors)"
+        state = f"{len(self.attractors):,} attractors" if self.finished else "unfinished"
+        return f"Basins(shape {self.shape}: {self._outcomes()}; {state})"
+
+    def _outcomes(self) -> str:
+        on_disk = hasattr(self.arrays["outcome"], "chunks") and "_counts" not in vars(self)
+        if on_disk and self.size > _MOST_COUNTED:
+            return f"{self.size:,} starts on disk, which shares() will count"
+        try:
+            shares = self.shares()
+        except (OSError, ValueError) as error:  # The store is gone, or damaged.
+            return str(error)
+        return ", ".join(f"{share:.1%} {outcome.name}" for outcome, share in shares.items())

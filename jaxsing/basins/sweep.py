@@ -19,7 +19,7 @@ from jaxsing.basins.dispatch import Inputs
 from jaxsing.basins.gather import gather, results_in_memory
 from jaxsing.basins.result import Basins
 from jaxsing.basins.store.identity import made_from
-from jaxsing.basins.variables import RATES, attributes_of, sweep_variables
+from jaxsing.basins.variables import RATES, sweep_variables
 from jaxsing.dynamics.problem import (
     checked_rates,
     checked_rule,
@@ -32,6 +32,7 @@ from jaxsing.landscape.hardware import all_hardware
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import host_rows
+from jaxsing.singular.labelled import attributes_of
 
 
 def sweep(

@@ -14,6 +14,14 @@ from jaxsing.dynamics.problem import checked_time
 from jaxsing.dynamics.run import Run
 from jaxsing.network.checks import check_range, is_traced
 from jaxsing.singular.coordinates import Coordinates, coordinates
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    dataset,
+    table,
+)
 from jaxsing.singular.laws import Law, checked_law
 from jaxsing.singular.line import SingularLine
 from jaxsing.singular.text import show
@@ -59,6 +67,22 @@ class ReducedRun:
     def curve(self, z: Any) -> Float[np.ndarray, "*z"]:
         """The law's h(z) through the start."""
         return self.line.curve(z, self.law, through=(self.z[0], self.h[0]))
+
+    def plot(self) -> Figure:
+        """Draw the law's h, z and path over those of the full flow."""
+        from jaxsing.plot.line import reduced_figure
+
+        return reduced_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """The law's `z`, `h` and `u` along `t`, and the full flow's as `full_z` and so on."""
+        variables = along("t", z=self.z, h=self.h, full_z=self.full.z, full_h=self.full.h)
+        variables |= along("t", "input", u=self.u, full_u=self.full.u)
+        return dataset(variables, {"t": self.t}, law=self.law, holds=self.holds)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each saved time."""
+        return table(self.to_xarray(), ["t"], ["z", "h", "u", "full_z", "full_h", "full_u"])
 
     def __repr__(self) -> str:
         return (

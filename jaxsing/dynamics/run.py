@@ -2,29 +2,37 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any
 
 import diffrax
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.derivatives import as_hitting_time, evolve
-from jaxsing.dynamics.hitting import hitting_time
-from jaxsing.dynamics.problem import Problem, State, judge, overrule, rule_settings
-from jaxsing.dynamics.rules import RULES
-from jaxsing.dynamics.wide import Wide, spectrum_on, widen
+from jaxsing.dynamics import readings
+from jaxsing.dynamics.problem import Problem, State, rule_settings
+from jaxsing.dynamics.wide import Wide
 from jaxsing.landscape.base import Weights
-from jaxsing.landscape.exact import fisher
 from jaxsing.landscape.task import Task
 from jaxsing.network.checks import bounded, is_traced
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.diagnosis import identify
+from jaxsing.network.order import from_rows
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    attributes_of,
+    batch_dims,
+    dataset,
+    named_layers,
+    require_known,
+    table,
+    task_variables,
+    time_axis,
+)
 from jaxsing.singular.labels import Outcome, Singularity
 
 
@@ -53,7 +61,7 @@ class Run(eqx.Module):
         if self._wide is None:
             return self._students
         self._require_room("students", self.t.size)
-        return _each_run(self, _wide_students)
+        return readings.each_run(self, readings.wide_students)
 
     @property
     def in_span(self) -> "Run":
@@ -75,7 +83,7 @@ class Run(eqx.Module):
         """The network where the run stopped."""
         if self._wide is None:
             return from_rows(self._end.weights, self.task.form)
-        return _each_run(self, _wide_final)
+        return readings.each_run(self, readings.wide_final)
 
     @property
     def t_final(self) -> Float[Array, ""]:
@@ -90,17 +98,17 @@ class Run(eqx.Module):
     @property
     def outcome(self) -> Any:
         """An `Outcome`, or its code under a JAX transformation. It is worked out on demand."""
-        return _label(Outcome, _each_run(self.in_span, _labels)[0])
+        return _label(Outcome, readings.each_run(self.in_span, readings.labels)[0])
 
     @property
     def singularity(self) -> Any:
         """The `Singularity` close to the final network, or its code under a transformation."""
-        return _label(Singularity, _each_run(self.in_span, _labels)[1])
+        return _label(Singularity, readings.each_run(self.in_span, readings.labels)[1])
 
     @property
     def hitting_time(self) -> Float[Array, ""]:
         """When the loss first fell below `target_loss`, and `inf` if it did not."""
-        return _each_run(self.in_span, _hitting_time)
+        return readings.each_run(self.in_span, readings.hitting_time)
 
     @property
     def fisher_spectrum(self) -> Float[Array, "points p"]:
@@ -108,7 +116,7 @@ class Run(eqx.Module):
         if self.task.data is not None:
             raise ValueError("fisher_spectrum does not support a data set")
         self._require_room("fisher_spectrum", self.t.size)
-        return _each_run(self, _fisher_spectrum)
+        return readings.each_run(self, readings.fisher_spectrum)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -128,7 +136,7 @@ class Run(eqx.Module):
         last = np.inf if is_traced(self._end.t) else float(np.max(self._end.t))
         t = bounded("t", t, at_least=0, at_most=last)
         self._require_room("at", t.size * math.prod(self.t.shape[:-1]))
-        return _each_run(self, _at, t)
+        return readings.each_run(self, readings.at, t)
 
     def __getitem__(self, index: Any) -> "Run":
         """Pick from the runs that came out of `jax.vmap`."""
@@ -136,11 +144,40 @@ class Run(eqx.Module):
         batch_axes = self.t.ndim - 1
         return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[batch_axes:])[chosen], self)
 
-    def plot(self) -> Any:
-        """Draw the loss and the weights against time, and return the matplotlib figure."""
+    def plot(self) -> Figure:
+        """Draw the loss beside the weights or, for a batch, beside the final losses."""
         from jaxsing.plot.run import run_figure
 
         return run_figure(self)
+
+    def animate(self, path: Any = None, **options: Any) -> Any:
+        """Film the student's units against the teacher's, beside the loss, evenly in log time.
+
+        With a `path`, such as `"run.gif"`, the film is saved. With none it is returned, and plays
+        in a notebook. `options` are `frames`, `fps` and `overwrite`.
+        """
+        from jaxsing.plot.animation import animate
+
+        return animate(self, path, **options)
+
+    def to_xarray(self) -> Dataset:
+        """The loss and the networks along `t`, how the run ended, and its teacher and settings."""
+        require_known(self)
+        runs = batch_dims("run", self.t.shape[:-1])
+        dims, t = time_axis(runs, self.t)
+        codes = {name: np.int8(getattr(self, name)) for name in ("outcome", "singularity")}
+        times = {"hitting_time": self.hitting_time, "t_final": self.t_final}
+        variables = along(*dims, loss=self.loss, **named_layers("student", self.students))
+        variables |= along(*runs, **codes, **times, **named_layers("final", self.final))
+        variables |= task_variables(self.task, self.teacher, runs)
+        return dataset(variables, t, **attributes_of("flow", self.task, self.settings))
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each saved time of each run, with the loss and the weights."""
+        require_known(self)
+        dims, t = time_axis(batch_dims("run", self.t.shape[:-1]), self.t)
+        data = dataset(along(*dims, loss=self.loss), t)
+        return table(data, dims, ["t", "loss"], student=self.students)
 
     def _require_room(self, name: str, networks: int) -> None:
         if self._wide is not None:
@@ -148,82 +185,21 @@ class Run(eqx.Module):
             require_memory(f"{name} for {networks:,} times on {n:,} inputs", 32 * networks * k * n)
 
     def __repr__(self) -> str:
-        if is_traced(self) or self.t.ndim > 1:
-            inner = self._wide.span.start if self._wide else self._students.inner
-            return f"Run(t: {self.t.shape}, students: {self.t.shape + inner.shape[-2:]})"
-        return (
-            f"Run({self.outcome.name} at t = {self.t_final:g}, "
-            f"singularity {self.singularity.name}, hitting time {self.hitting_time:g})"
-        )
+        if is_traced(self) or isinstance(self.t, jax.ShapeDtypeStruct) or not self.t.size:
+            return f"Run(t: {self.t.shape}, with no values)"
+        loss = np.asarray(self.loss)[..., -1]
+        if self.t.ndim > 1:
+            ended = loss[np.isfinite(loss)]
+            facts = [f"median final loss {np.median(ended):.4g}"] if ended.size else []
+            facts += [f"{loss.size - ended.size:,} stopped short"] * (ended.size < loss.size)
+            return f"Run(shape {loss.shape}: {', '.join(facts)})"
+        with jax.core.eval_context():  # A known run can be printed from traced code.
+            return (
+                f"Run({self.outcome.name} at t = {self.t_final:g}, "
+                + (f"loss {loss:.4g}, " if np.isfinite(loss) else "")
+                + f"singularity {self.singularity.name}, hitting time {self.hitting_time:g})"
+            )
 
 
 def _label(kind: type[Outcome] | type[Singularity], code: Array) -> Any:
     return code if is_traced(code) or code.ndim else kind(int(code))
-
-
-@eqx.filter_jit
-def _each_run(run: Run, function: Callable[..., Any], *args: Any) -> Any:
-    if run.t.ndim > 1:
-        return jax.vmap(lambda member: _each_run(member, function, *args))(run)
-    return function(run, *args)
-
-
-def _labels(run: Run) -> tuple[Array, Array]:
-    problem, end = jax.lax.stop_gradient((run._problem, run._end))
-    verdict = identify(end.setting(problem), end.weights, judge(RULES[run._rule], problem, end))
-    return overrule(verdict, end, end.t < end.until), verdict.singularity
-
-
-def _fisher_spectrum(run: Run) -> Array:
-    def spectrum(student: MLP) -> Array:
-        if run._wide is not None:
-            return spectrum_on(run._wide.teacher.inputs, student)
-        return jnp.linalg.eigvalsh(fisher(student, covariance=run.task.covariance))
-
-    return jax.lax.map(spectrum, run._students)
-
-
-def _policy(run: Run) -> dict[str, Any]:
-    return {"kind": RULES[run._rule], "max_steps": run._max_steps}
-
-
-def _beginning(run: Run) -> State:
-    """The state at t = 0. A run that failed later on still has derivatives until then."""
-    failed = run._end.failed * jax.lax.stop_gradient(run._end.t == 0)
-    return run._end._replace(weights=run._start, t=jnp.zeros(()), failed=failed)
-
-
-def _hitting_time(run: Run) -> Array:
-    time = hitting_time(*jax.lax.stop_gradient((run._end.bracket, run._problem.target_loss)))
-    return as_hitting_time(run._problem, _beginning(run), time, **_policy(run))
-
-
-def _network(run: Run, rows: Float[Array, "*times k n+1"], t: Float[Array, "*times"]) -> MLP:
-    if run._wide is not None:
-        setting = (run._problem, _beginning(run), t.ravel())
-        rows = widen(run._wide, rows.reshape(-1, *rows.shape[-2:]), setting, **_policy(run))
-        rows = rows.reshape(*t.shape, *rows.shape[-2:])
-    return from_rows(rows, run.task.form)
-
-
-def _wide_students(run: Run) -> MLP:
-    return _network(run, to_rows(run._students), run.t)
-
-
-def _wide_final(run: Run) -> MLP:
-    return _network(run, run._end.weights, run._end.t)
-
-
-def _at(run: Run, t: Float[Array, "*times"]) -> MLP:
-    return _network(run, _resume(run, t), t)
-
-
-def _resume(run: Run, t: Float[Array, "*times"]) -> Float[Array, "*times k n+1"]:
-    """Integrate on from the saved time before `t`, which needs no record of every step."""
-    if t.ndim:
-        return jax.vmap(_resume, (None, 0))(run, t)
-    index = jnp.maximum(jnp.sum(run.t <= t) - 1, 0)
-    weights, outside = to_rows(run._students)[index], ~((t >= 0) & (t <= run.t_final))
-    saved = run._end._replace(weights=weights, t=run.t[index], until=t, failed=1.0 * outside)
-    end, _ = evolve(run._problem, saved, t[None], run._solver, **_policy(run))
-    return jnp.where(outside | (end.t < t), jnp.nan, end.weights)

@@ -15,10 +15,11 @@ from jaxsing.fitting.arguments import (
 from jaxsing.fitting.auto import auto
 from jaxsing.fitting.blas import one_thread
 from jaxsing.fitting.descent import Unguarded
+from jaxsing.fitting.history import History
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.models import to_model, to_vector
 from jaxsing.fitting.progress import Progress
-from jaxsing.fitting.result import Fit, History
+from jaxsing.fitting.result import Fit
 from jaxsing.fitting.starts import INITS, random_start
 from jaxsing.fitting.table import Table, checked_columns, make_table
 from jaxsing.landscape.hardware import in_threads

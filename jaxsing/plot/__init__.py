@@ -9,10 +9,21 @@ from jaxsing.plot.fit import fit_history, predicted_against_true
 from jaxsing.plot.line import h_z_path, line_spectrum, reduced_paths
 from jaxsing.plot.overlaps import order_curves
 from jaxsing.plot.run import fisher_spectrum, plateau_marks, weight_curves
-from jaxsing.plot.style import PALETTE
+from jaxsing.plot.style import (
+    DATA_COLOURS,
+    METHOD_COLOURS,
+    OUTCOME_COLOURS,
+    PALETTE,
+    SINGULARITY_COLOURS,
+    unit_colour,
+)
 
 __all__ = [
+    "DATA_COLOURS",
+    "METHOD_COLOURS",
+    "OUTCOME_COLOURS",
     "PALETTE",
+    "SINGULARITY_COLOURS",
     "distribution",
     "fisher_spectrum",
     "fit_history",
@@ -25,5 +36,6 @@ __all__ = [
     "predicted_against_true",
     "reduced_paths",
     "training_error_curve",
+    "unit_colour",
     "weight_curves",
 ]

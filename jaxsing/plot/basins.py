@@ -18,11 +18,17 @@ from jaxsing.basins.statistics.design import repeating_axes, scattered_axes
 from jaxsing.basins.statistics.groups import Along, axis_numbers
 from jaxsing.basins.statistics.hitting import usual_times
 from jaxsing.network.mlp import MLP
+from jaxsing.plot.canvas import new_figure, stride
 from jaxsing.plot.captions import hitting_title, plain_text, sweep_title
 from jaxsing.plot.classes import colour_classes
 from jaxsing.plot.scan import scan_figure
+from jaxsing.plot.style import (
+    BLUE,
+    NEVER,
+    RISING,
+)
 
-_NEVER = "#d0d0d0"
+MAP_INCHES = (5.75, 6.6)
 _MARKERS = "os^vD"
 _MARK = {"color": "white", "mec": "black", "ms": 6, "ls": ""}
 _MOST_PIXELS = 1024  # Along each axis of a map.
@@ -52,7 +58,7 @@ def basins_figure(
     if scanned := dict.fromkeys(axis_numbers(basins, along) or usual):
         figure = scan_figure(basins, [found[axis] for axis in scanned])
     else:
-        figure, (left, right) = plt.subplots(1, 2, figsize=(12.5, 6.6), layout="constrained")
+        figure, (left, right) = new_figure(2, *MAP_INCHES)
         if is_map:
             handles = attractor_map(basins, found, left) + hitting_time_map(basins, found, right)
             handles += mark_students(basins, marks or {}, left, right)
@@ -84,13 +90,13 @@ def hitting_time_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
     times = _sample(basins, basins.arrays["hitting_time"].__getitem__)
     never = ~np.isfinite(times)
     times = np.ma.masked_array(times.clip(low, high), never)
-    colours = plt.get_cmap("viridis").with_extremes(bad=_NEVER)
+    colours = plt.get_cmap(RISING).with_extremes(bad=NEVER)
     mesh = draw_map(ax, axes, times, cmap=colours, norm=LogNorm(low, high))
     ax.set_title(hitting_title(basins))
     if not never.all():
         ax.figure.colorbar(mesh, ax=ax, label="hitting time")
     label = "loss not reached" if basins.finished else "loss not reached, or pending"
-    return [Patch(color=_NEVER, label=label)] if never.any() else []
+    return [Patch(color=NEVER, label=label)] if never.any() else []
 
 
 def attractor_shares(basins: Basins, ax: Axes) -> None:
@@ -109,7 +115,7 @@ def hitting_time_histogram(basins: Basins, ax: Axes) -> None:
     counts = np.zeros(len(edges) - 1, int)
     for _, (times,) in basins.blocks("hitting_time"):
         counts += np.histogram(times[np.isfinite(times)].clip(edges[0], edges[-1]), edges)[0]
-    ax.hist(edges[:-1], edges.tolist(), weights=counts, color="#0072B2", log=bool(counts.any()))
+    ax.hist(edges[:-1], edges.tolist(), weights=counts, color=BLUE, log=bool(counts.any()))
     missed = 1 - counts.sum() / basins.size
     ax.set(xscale="log", xlabel=f"hitting time (not reached by {missed:.1%})", ylabel="starts")
     ax.set_title(hitting_title(basins))
@@ -129,13 +135,13 @@ def mark_students(basins: Basins, marks: dict[str, MLP], left: Axes, right: Axes
 
 def map_stride(length: int) -> int:
     """The step between the pixels that are drawn."""
-    return math.ceil(length / _MOST_PIXELS)
+    return stride(length, _MOST_PIXELS)
 
 
 def _sample(basins: Basins, read: Callable[[tuple[slice, ...]], np.ndarray]) -> np.ndarray:
     """Every few starts of a map, so that there are no more than a picture can show."""
     strides = [map_stride(length) for length in basins.shape]
-    pixels = [math.ceil(n / stride) for n, stride in zip(basins.shape, strides, strict=True)]
+    pixels = [math.ceil(n / step) for n, step in zip(basins.shape, strides, strict=True)]
     parts = []
     for block, _ in basins.blocks():
         picks = [slice(-p.start % s, None, s) for p, s in zip(block.region, strides, strict=True)]

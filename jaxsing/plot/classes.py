@@ -10,20 +10,11 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.statistics.design import teacher_axes
 from jaxsing.basins.statistics.groups import Groups, Labels
 from jaxsing.network.order import host_rows
+from jaxsing.plot.style import (
+    ATTRACTOR_COLOURS,
+)
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.setting import teacher_in_view
-
-# Solutions are cool, limits with loss left over are warm, and starts with no limit are grey.
-_SHADES = {
-    Outcome.SOLVED: "#0072B2 #88CCEE #117733 #44AA99 #332288 #B8E0B0 #7A7FD4 #0B3C49",
-    Outcome.MINIMUM: "#AA4499 #F3B6D8 #882255 #CC79A7 #5C1A66 #D9A0F0 #E0218A #7F5F7F",
-    Outcome.CHANNEL: "#E69F00 #B2182B #F0E442 #D55E00 #7F3B08 #FDBF8F #999933 #F4777F",
-    Outcome.PENDING: "#FFFFFF",
-    Outcome.PLATEAU: "#555555",
-    Outcome.MOVING: "#BBBBBB",
-    Outcome.UNDECIDED: "#888888",
-    Outcome.FAILED: "#000000",
-}
 
 
 class Classes(NamedTuple):
@@ -56,7 +47,7 @@ def colour_classes(basins: Basins) -> Classes:
         colours.append(to_rgb(colour))
 
     for outcome in map(Outcome, np.unique(outcomes[groups.keys])):
-        shades, name = _SHADES[outcome].split(), outcome.name.lower()
+        shades, name = ATTRACTOR_COLOURS[outcome], outcome.name.lower()
         numbers = np.flatnonzero(outcomes[: source.limits] == outcome)
         unnumbered = source.limits + outcome
         room = len(shades) - int(len(numbers) > len(shades) or sizes[unnumbered] > 0)
@@ -69,11 +60,6 @@ def colour_classes(basins: Basins) -> Classes:
             add(np.append(hidden, unnumbered), name + more, shades[-1 if len(shown) else 0])
     shares = np.bincount(of_label, sizes) / basins.size
     return Classes(source, of_label, labels, np.array(colours), shares)
-
-
-def outcome_colour(outcome: Outcome) -> str:
-    """The colour of an outcome as a whole."""
-    return _SHADES[outcome].split()[0]
 
 
 def _detail(basins: Basins, number: int) -> str:

@@ -3,22 +3,31 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
-from jaxsing.plot.style import axes_or_new, next_colour, require, styled
+from jaxsing.plot.canvas import axes_or_new, require, stride, styled
+from jaxsing.plot.style import (
+    DATA_COLOURS,
+    METHOD_COLOURS,
+    RISING,
+    next_colour,
+)
 from jaxsing.singular.coordinates import coordinates
 
 H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
 BAND = (10, 90)  # Percentiles.
+_MOST_TIME_AXES = 32
 
 
 def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
     """The exact loss, on logarithmic axes.
 
-    Many runs are drawn as their median, in a band from the 10th to the 90th percentile.
+    Many runs are drawn as their median, in a band from the 10th to the 90th percentile. Runs
+    whose times differ, as they do under several rates, get a median for each set of times.
 
     >>> import jaxsing as js
     >>> run = js.flow(js.guo.table_2_start(), js.guo.teacher(), t_end=6000)
@@ -31,13 +40,17 @@ def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axe
     # A loss that rounds to zero is lifted onto the axes, or the fall to it would be hidden.
     loss = np.asarray(run.loss)
     lowest = np.finfo(float).eps * np.max(loss[..., 0], initial=0, where=loss[..., 0] > 0)
-    return _against_time(run.t, np.where(loss == 0, lowest, loss), "loss", ax, style)
+    return _against_time(
+        run.t, np.where(loss == 0, lowest, loss), "loss", ax, style, method_colour(run)
+    )
 
 
 def training_error_curve(runs: Training, ax: Axes | None = None, **style: Any) -> Axes:
     """The training error of `sgd`, drawn as in `loss_curve`."""
     require(runs, Training, "sgd")
-    return _against_time(runs.t, runs.training_error, "training error", ax, style)
+    return _against_time(
+        runs.t, runs.training_error, "training error", ax, style, DATA_COLOURS["train"]
+    )
 
 
 def h_curve(
@@ -50,7 +63,8 @@ def h_curve(
 ) -> Axes:
     """h = ‖u‖²/2, drawn as in `loss_curve`. `pair` and `singularity` are as in `coordinates`."""
     require(run, Run | Training, "flow or sgd")
-    return _against_time(run.t, coordinates(run.students, pair, singularity).h, H_LABEL, ax, style)
+    h = coordinates(run.students, pair, singularity).h
+    return _against_time(run.t, h, H_LABEL, ax, style, method_colour(run))
 
 
 def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
@@ -69,21 +83,49 @@ def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
-def _against_time(t: Any, values: Any, name: str, ax: Axes | None, style: dict[str, Any]) -> Axes:
+def method_colour(run: Run | Training) -> str:
+    """The colour of a flow's rule, or that of `sgd`."""
+    return METHOD_COLOURS[run.settings["rule"] if isinstance(run, Run) else "sgd"]
+
+
+def require_one(run: Run | Training) -> None:
+    """Refuse anything but a single run."""
+    require(run, Run | Training, "flow or sgd")
+    if run.loss.ndim != 1:
+        raise ValueError(
+            f"only one run can be drawn, and this is a batch of {run.loss.shape[:-1]}; "
+            "index it to pick one"
+        )
+
+
+def _against_time(
+    t: Any, values: Any, name: str, ax: Axes | None, style: dict[str, Any], colour: str
+) -> Axes:
     ax = axes_or_new(ax)
-    style = styled(style, color=next_colour(ax))
     t, values = (np.reshape(array, (-1, np.shape(t)[-1])) for array in map(np.asarray, (t, values)))
-    if (t != t[0]).any():
-        raise ValueError("these runs have different times, so draw them one by one")
-    shown = (t[0] > 0) & (values > 0).any(0)
-    t, values = t[0, shown], values[:, shown]
+    if len(t) and (t == t[:1]).all():
+        _median_in_band(ax, t[0], values, styled(style, color=next_colour(ax, colour)))
+    else:
+        ends = np.unique(t[:, -1])
+        ends = ends[:: stride(len(ends), _MOST_TIME_AXES)]
+        for end, shade in zip(
+            ends, colormaps[RISING](np.linspace(0, 0.85, len(ends))), strict=True
+        ):
+            times = t[np.argmax(t[:, -1] == end)]
+            own = styled(style, color=shade, label=f"to t = {end:.4g}")
+            _median_in_band(ax, times, values[(t == times[None]).all(1)], own)
+    ax.set(xlabel="$t$", ylabel=name)
+    if ((t > 0) & (values > 0)).any():
+        ax.set(xscale="log", yscale="log")
+    return ax
+
+
+def _median_in_band(ax: Axes, t: np.ndarray, values: np.ndarray, style: dict[str, Any]) -> None:
+    shown = (t > 0) & (values > 0).any(0)
+    t, values = t[shown], values[:, shown]
     if len(values) > 1 and len(t):
         band = np.nanpercentile(values, BAND, axis=0)
         face, edge = (to_rgba(style["color"], alpha) for alpha in (0.15, 0.6))
         ax.fill_between(t, *band, facecolor=face, edgecolor=edge, linewidth=0.4)
         values = np.nanmedian(values, axis=0)[None]
     ax.plot(t, values[0], **style)
-    ax.set(xlabel="$t$", ylabel=name)
-    if len(t):
-        ax.set(xscale="log", yscale="log")
-    return ax

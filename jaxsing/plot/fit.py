@@ -3,14 +3,18 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from jaxsing.fitting.history import History
 from jaxsing.fitting.result import Fit
 from jaxsing.network.checks import real_numbers
-from jaxsing.plot.style import axes_or_new, next_colour, require, styled
+from jaxsing.plot.canvas import axes_or_new, new_figure, require, styled, whole_ticks
+from jaxsing.plot.style import (
+    DATA_COLOURS,
+    GUIDE,
+    next_colour,
+)
 
 _QUANTITIES = {
     "error": "training error (sum of squares)",
@@ -22,30 +26,33 @@ _MOST_MARKED = 30  # Iterations. A lone one would not show as a line.
 _MANY_POINTS = 2000
 
 
-def fit_figure(fit: Fit) -> Figure:
+def fit_figure(fit: Fit | History) -> Figure:
     """Each quantity of the history, in a panel of its own."""
-    require(fit, Fit, "fit")
-    figure, axes = plt.subplots(2, 2, figsize=(10, 7), sharex=True, layout="constrained")
-    for quantity, ax in zip(_QUANTITIES, axes.flat, strict=True):
+    figure, axes = new_figure(2, 4.5, 3.5, rows=2, sharex=True)
+    for quantity, ax in zip(_QUANTITIES, axes, strict=True):
         fit_history(fit, ax, quantity=quantity)
-    for ax in axes[0]:
+    for ax in axes[:2]:
         ax.set_xlabel("")
-    status = fit.status.name.replace("_", " ").capitalize()
-    figure.suptitle(f"{status}, with error {fit.error:.4g} and decay {fit.decay:.3g}")
+    if isinstance(fit, Fit):
+        status = fit.status.name.replace("_", " ").capitalize()
+        figure.suptitle(f"{status}, with error {fit.error:.4g} and decay {fit.decay:.3g}")
     return figure
 
 
-def fit_history(fit: Fit, ax: Axes | None = None, *, quantity: str = "error", **style: Any) -> Axes:
+def fit_history(
+    fit: Fit | History, ax: Axes | None = None, *, quantity: str = "error", **style: Any
+) -> Axes:
     """`quantity` against the iteration: "error", "weight_norm", "rank" or "condition"."""
-    require(fit, Fit, "fit")
+    require(fit, Fit | History, "fit")
+    history = fit.history if isinstance(fit, Fit) else fit
     if quantity not in list(_QUANTITIES):
         raise ValueError(f"quantity must be one of {list(_QUANTITIES)}, got {quantity!r}")
-    ax, values = axes_or_new(ax), np.asarray(getattr(fit.history, quantity), float)
+    ax, values = axes_or_new(ax), np.asarray(getattr(history, quantity), float)
     marker = "." if len(values) <= _MOST_MARKED else ""
-    ax.plot(fit.history.iteration, values, **styled(style, color=next_colour(ax), marker=marker))
+    colour = next_colour(ax, DATA_COLOURS["train"])
+    ax.plot(history.iteration, values, **styled(style, color=colour, marker=marker))
     ax.set(xlabel="iteration", ylabel=_QUANTITIES[quantity])
-    for axis in (ax.xaxis, ax.yaxis) if quantity == "rank" else (ax.xaxis,):
-        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    whole_ticks(ax.xaxis, *[ax.yaxis] * (quantity == "rank"))
     positive = values[np.isfinite(values) & (values > 0)]
     if quantity != "rank" and positive.size and positive.max() > 10 * positive.min():
         ax.set_yscale("log")
@@ -70,6 +77,6 @@ def predicted_against_true(true: Any, predicted: Any, ax: Axes | None = None, **
     style = styled(style, color=next_colour(ax), rasterized=is_crowded, **own)
     ax.plot(true.ravel(), predicted.ravel(), **style)
     centre = np.ma.masked_invalid(true).mean()
-    ax.axline((centre, centre), slope=1, color="grey", lw=1, zorder=1)
+    ax.axline((centre, centre), slope=1, color=GUIDE, lw=1, zorder=1)
     ax.set(xlabel="true", ylabel="predicted")
     return ax

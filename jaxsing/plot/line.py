@@ -4,18 +4,82 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from jaxsing.dynamics.reduction import ReducedRun
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.checks import check_range, scalar
-from jaxsing.plot.curves import H_LABEL
-from jaxsing.plot.style import axes_or_new, next_colour, require, styled
-from jaxsing.singular.coordinates import coordinates
+from jaxsing.plot.canvas import axes_or_new, new_figure, require, stride, styled
+from jaxsing.plot.curves import H_LABEL, method_colour
+from jaxsing.plot.style import (
+    BLACK,
+    LAW_COLOURS,
+    RISING,
+    SINGULARITY_COLOURS,
+    next_colour,
+)
+from jaxsing.singular.coordinates import Coordinates, coordinates
+from jaxsing.singular.labels import Singularity
+from jaxsing.singular.laws import checked_law
 from jaxsing.singular.line import SingularLine
 
 _POINTS = 601
 _PATHS = 7
+_MOST_DOTS = 20_000
 _ROUNDING = 1e-13  # Of the largest eigenvalue.
+
+
+def line_figure(line: SingularLine) -> Figure:
+    """The paths beside a line, and the Hessian's eigenvalues along it."""
+    figure, (paths, spectrum) = new_figure(2)
+    reduced_paths(line, paths).set_title("Paths beside the line")
+    line_spectrum(line, spectrum).set_title("Stability along it")
+    place = f"Units {line.pair} at the {line.singularity.name.lower()} singularity"
+    figure.suptitle(f"{place}, with loss {line.loss:.4g}")
+    return figure
+
+
+def reduced_figure(reduced: ReducedRun) -> Figure:
+    """h and z against time, and the path, under a law and in the full flow."""
+    figure, (size, share, path) = new_figure(3, 3.8)
+    flow = {"color": method_colour(reduced.run), "label": "full flow", "lw": 3}
+    law = {"color": LAW_COLOURS[reduced.law], "label": f"{reduced.law} law", "ls": "--", "lw": 2}
+    styles: list[dict[str, Any]] = [flow, law]
+    for xi, style in zip([reduced.full, reduced], styles, strict=True):
+        z, h = np.asarray(xi.z), np.asarray(xi.h)  # type: ignore[attr-defined]
+        # z moves by only u², so its own value would hide the motion.
+        size.semilogy(reduced.t, h, **style)
+        share.plot(reduced.t, z - reduced.z[0], **style)
+        path.plot(z - reduced.z[0], h, **style)
+    moved = f"$z$, less its start of {reduced.z[0]:.4g}"
+    size.set(xlabel="$t$", ylabel=H_LABEL)
+    share.set(xlabel="$t$", ylabel=moved)
+    path.set(xlabel=moved, ylabel=H_LABEL)
+    size.legend(frameon=False)
+    figure.suptitle(f"Growth rate {reduced.growth_rate}\ndh/dz {reduced.dh_dz}")
+    return figure
+
+
+def coordinates_figure(xi: Coordinates) -> Figure:
+    """Each network's place in the plane of z and h, with the singularities that lie there."""
+    require(xi, Coordinates, "coordinates")
+    figure, (ax,) = new_figure(1, 6.0)
+    z, h = np.ravel(xi.z), np.ravel(xi.h)
+    index = np.arange(len(z))[:: stride(len(z), _MOST_DOTS)]
+    if xi.batch_shape:
+        dots = ax.scatter(z[index], h[index], 14, index, cmap=RISING, zorder=3, rasterized=True)
+        figure.colorbar(dots, ax=ax, label="place in the batch")
+    else:
+        ax.scatter(z, h, color=BLACK, zorder=3)
+    name = xi.singularity.name.lower()
+    ax.axhline(0, color=SINGULARITY_COLOURS[xi.singularity], lw=2, label=name)
+    for side, label in [(-1, None), (1, "elimination")]:
+        ax.axvline(side, color=SINGULARITY_COLOURS[Singularity.ELIMINATION], ls="--", label=label)
+    ax.set(xlabel="$z$", ylabel=H_LABEL)
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    figure.suptitle(f"Units {xi.pair}")
+    return figure
 
 
 def h_z_path(
@@ -32,7 +96,7 @@ def h_z_path(
     """
     require(run, Run | Training, "flow or sgd")
     ax, xi = axes_or_new(ax), coordinates(run.students, pair, singularity)
-    style = styled(style, color=next_colour(ax))
+    style = styled(style, color=next_colour(ax, method_colour(run)))
     paths = (
         np.reshape(part, (-1, run.t.shape[-1])) for part in (np.asarray(xi.z), np.asarray(xi.h))
     )
@@ -70,11 +134,12 @@ def reduced_paths(
         style: Of the lines.
     """
     require(line, SingularLine, "singular_line")
+    checked_law(law)
     ax, z = axes_or_new(ax), _across(z_limits)
     top = line.w**2 if h_limit is None else float(scalar("h_limit", h_limit, at_least=1e-300))
     if through is None:
         through = [(1.0, h) for h in top * np.linspace(-0.45, 0.75, _PATHS)]
-    style = styled(style, color="black", lw=1)
+    style = styled(style, color=LAW_COLOURS[law], lw=1)
     for point in through:
         h = line.curve(z, law, through=point)
         (drawn,) = ax.plot(z, np.where(np.isfinite(h), h, np.nan), **style)

@@ -1,9 +1,9 @@
-"""Pictures of one trajectory."""
+"""Pictures of runs of `flow` and `sgd`, and of their plateaus."""
 
+import math
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,23 +12,82 @@ from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.form import Form
 from jaxsing.network.order import flatten, weight_names
-from jaxsing.plot.curves import loss_curve
-from jaxsing.plot.style import PALETTE, SHADE, axes_or_new, next_colour, require, styled
+from jaxsing.plot.canvas import axes_or_new, new_figure, require, styled
+from jaxsing.plot.curves import (
+    BAND,
+    distribution,
+    loss_curve,
+    method_colour,
+    require_one,
+    training_error_curve,
+)
+from jaxsing.plot.style import (
+    GUIDE,
+    SINGULARITY_COLOURS,
+    next_colour,
+    unit_colour,
+)
 
-_MOST_NAMED_WEIGHTS = 12
+_MOST_NAMED = 12  # Lines in a legend.
 _MOST_INPUTS = 100
 _ROUNDING = 1e-15  # Of the largest eigenvalue. A smaller one has no digit left.
 
 
 def run_figure(run: Run) -> Figure:
-    """The loss beside the weights."""
-    _require_one(run)
-    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
+    """The loss beside the weights or, for a batch, beside the final losses."""
+    require(run, Run, "flow")
+    figure, (left, right) = new_figure(2)
     loss_curve(run, left)
-    left.axhline(run.settings["target_loss"], color="grey", ls=":", label="target loss")
-    left.legend(frameon=False, loc="lower left")
-    weight_curves(run, right)
-    figure.suptitle(f"{run.outcome.name.capitalize()} at t = {run.t_final:.4g}")
+    for target in np.unique(run.settings["target_loss"])[:1]:
+        left.axhline(target, color=GUIDE, ls=":", label="target loss")
+    _name_lines(left)
+    if run.t.ndim > 1:
+        _final_values(run, run.loss, "final loss", right)
+        figure.suptitle(_batch_title(run))
+    else:
+        weight_curves(run, right)
+        figure.suptitle(f"{run.outcome.name.capitalize()} at t = {run.t_final:.4g}")
+    return figure
+
+
+def training_figure(runs: Training) -> Figure:
+    """The exact loss and the training error, beside the weights or, for a batch, how they end."""
+    exact = runs.teacher is not None
+    figure, (*curves, last) = new_figure(2 + exact, 4.0)
+    if exact:
+        loss_curve(runs, curves[0])
+    _name_lines(training_error_curve(runs, curves[-1]))
+    if not runs.shape:
+        weight_curves(runs, last)
+    elif exact:
+        _final_values(runs, runs.loss, "final loss", last)
+    else:
+        _final_values(runs, runs.training_error, "final training error", last)
+    title = _batch_title(runs) if runs.shape else f"{runs.step[-1]:,} steps of sgd"
+    figure.suptitle(title + f"; {runs.diverged.sum():,} diverged" * bool(runs.diverged.any()))
+    return figure
+
+
+def plateau_figure(report: PlateauReport, run: Run | Training | None) -> Figure:
+    """Each plateau as a bar at its loss, over the curve of any run."""
+    if run is not None:
+        require_one(run)
+    figure, (ax,) = new_figure(1, 7.0)
+    if isinstance(run, Training) and run.teacher is None:
+        training_error_curve(run, ax)
+    elif run is not None:
+        loss_curve(run, ax)
+    elif report.plateaus or report.crossings:
+        times = [t for plateau in report for t in (plateau.start, plateau.end)]
+        times = [t for t in times + [crossing.t for crossing in report.crossings] if t > 0]
+        losses = [plateau.loss for plateau in report] or [1.0]
+        ax.set(xscale="log", xlim=(min(times) / 10, max(times) * 3), ylabel="loss")
+        ax.set(yscale="log", ylim=(min(losses) / 5, max(losses) * 5))
+    for plateau in report:
+        ends = max(plateau.start, ax.get_xlim()[0]), plateau.end
+        ax.hlines(plateau.loss, *ends, color=SINGULARITY_COLOURS[plateau.singularity], lw=5)
+    _name_lines(plateau_marks(report, ax))
+    figure.suptitle(f"Plateaus: {len(report):,}. Crossings of |z| = 1: {len(report.crossings):,}")
     return figure
 
 
@@ -37,7 +96,7 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
 
     A flow on very many inputs is drawn in the span that it runs in.
     """
-    _require_one(run)
+    require_one(run)
     if isinstance(run, Run) and run.final.inputs > _MOST_INPUTS:
         run = run.in_span
     ax, t, names = axes_or_new(ax), np.asarray(run.t), weight_names(run.students)
@@ -48,21 +107,25 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
         unit, column = divmod(index, width)
         is_outer = name[0] in "wc"
         dashes = "-" if is_outer else ["--", ":", "-."][column % 3]
-        own = {"ls": dashes, "c": PALETTE[unit % len(PALETTE)], "lw": 1.2 + is_outer, "label": name}
+        own = {"ls": dashes, "c": unit_colour(unit + 1), "lw": 1.2 + is_outer, "label": name}
         ax.plot(t[t > 0], weights[:, index], **styled(style, **own))
     ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="$t$", ylabel="weight")
-    if len(names) <= _MOST_NAMED_WEIGHTS:
+    if len(names) <= _MOST_NAMED:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
 
 
 def plateau_marks(report: PlateauReport, ax: Axes | None = None, **style: Any) -> Axes:
-    """Shade the plateaus and rule the crossings, on any axes that have time across them."""
+    """Shade each plateau by its singularity, and rule the crossings, on any axes against time."""
     require(report, PlateauReport, "plateaus")
     ax = axes_or_new(ax)
-    for index, plateau in enumerate(report.plateaus):
-        label = None if index else "plateau"
-        ax.axvspan(plateau.start, plateau.end, color=SHADE, linewidth=0, zorder=0, label=label)
+    for kind in dict.fromkeys(plateau.singularity for plateau in report):
+        label = f"plateau: {kind.name.lower()}" if kind else "plateau"
+        shade: dict[str, Any] = {"color": SINGULARITY_COLOURS[kind], "alpha": 0.25, "lw": 0}
+        for index, plateau in enumerate(p for p in report if p.singularity == kind):
+            ax.axvspan(
+                plateau.start, plateau.end, zorder=0, label=None if index else label, **shade
+            )
     for index, crossing in enumerate(report.crossings):
         label = None if index else "$|z| = 1$"
         ax.axvline(crossing.t, **styled(style, color="black", ls=":", lw=1, label=label))
@@ -73,10 +136,12 @@ def plateau_marks(report: PlateauReport, ax: Axes | None = None, **style: Any) -
 def fisher_spectrum(run: Run, ax: Axes | None = None, **style: Any) -> Axes:
     """Each eigenvalue of the Fisher matrix against time. Those lost in rounding are left out."""
     require(run, Run, "flow")
-    _require_one(run)
+    require_one(run)
     ax, t, spectrum = axes_or_new(ax), np.asarray(run.t), np.asarray(run.fisher_spectrum)
     shown = np.where(spectrum > _ROUNDING * spectrum[:, -1:], spectrum, np.nan)[t > 0]
-    lines = ax.plot(t[t > 0], shown, **styled(style, color=next_colour(ax), lw=1.2))
+    lines = ax.plot(
+        t[t > 0], shown, **styled(style, color=next_colour(ax, method_colour(run)), lw=1.2)
+    )
     for line in lines[1:]:
         line.set_label(None)
     ax.set(xlabel="$t$", ylabel="eigenvalues of the Fisher matrix")
@@ -85,7 +150,15 @@ def fisher_spectrum(run: Run, ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
-def _require_one(run: Run | Training) -> None:
-    require(run, Run | Training, "flow or sgd")
-    if run.loss.ndim != 1:
-        raise ValueError(f"only one run can be drawn, and this is a batch of {run.loss.shape[:-1]}")
+def _final_values(runs: Run | Training, values: Any, name: str, ax: Axes) -> None:
+    distribution(np.asarray(values)[..., -1], ax, color=method_colour(runs)).set_xlabel(name)
+
+
+def _batch_title(runs: Run | Training) -> str:
+    count = math.prod(runs.loss.shape[:-1])
+    return f"{count:,} runs: the median, with the {BAND[0]}th to the {BAND[1]}th percentile"
+
+
+def _name_lines(ax: Axes) -> None:
+    if 0 < len(ax.get_legend_handles_labels()[1]) <= _MOST_NAMED:
+        ax.legend(frameon=False, loc="lower left")

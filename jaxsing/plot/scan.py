@@ -3,15 +3,18 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.result import Basins
+from jaxsing.plot.canvas import new_figure
 from jaxsing.plot.captions import hitting_title, plain_text
-from jaxsing.plot.classes import outcome_colour
-from jaxsing.plot.style import PALETTE
+from jaxsing.plot.style import (
+    BLUE,
+    OUTCOME_COLOURS,
+    RISING,
+)
 
 _MOST_MARKERS = 60
 
@@ -23,7 +26,7 @@ def scan_figure(basins: Basins, axes: list[Axis]) -> Figure:
     """
     if len(axes) == 2:
         return _share_maps(basins, *axes)
-    figure, panels = _panels(max(2, len(axes)), 5.5)
+    figure, panels = new_figure(max(2, len(axes)), 5.5)
     for axis, ax in zip(axes, panels, strict=False):
         share_curves(basins, axis, ax)
     if len(axes) == 1:
@@ -37,7 +40,7 @@ def share_curves(basins: Basins, axis: Axis, ax: Axes) -> None:
     for outcome in basins.counts():
         rows = table[table["outcome"] == outcome.name]
         values = 100 * rows[["share", "low", "high"]].to_numpy()
-        _band(ax, axis, values, outcome_colour(outcome), label=outcome.name.lower())
+        _band(ax, axis, values, OUTCOME_COLOURS[outcome], label=outcome.name.lower())
     ax.set(ylabel="share of starts (%)", ylim=(-2, 102), title="Outcomes, with 95% intervals")
     ax.legend(frameon=False)
 
@@ -51,7 +54,7 @@ def median_curve(basins: Basins, axis: Axis, ax: Axes) -> None:
     else:
         note = "the median is 0 or not reached"
         ax.text(0.5, 0.5, note, ha="center", transform=ax.transAxes)
-    _band(ax, axis, np.where(shown & shown[:, :1], values, np.nan), PALETTE[0])
+    _band(ax, axis, np.where(shown & shown[:, :1], values, np.nan), BLUE)
     ax.set(ylabel="median hitting time", title=hitting_title(basins))
 
 
@@ -59,19 +62,15 @@ def _share_maps(basins: Basins, across: Axis, up: Axis) -> Figure:
     table, outcomes = basins.share_table(along=[across.name, up.name]), basins.counts()
     shares = 100 * table["share"].to_numpy().reshape(len(across.values), len(up.values), -1)
     (x, columns), (y, rows) = (np.unique(a.values, return_index=True) for a in (across, up))
-    figure, panels = _panels(len(outcomes), 4.5)
+    figure, panels = new_figure(len(outcomes), 4.5)
     for outcome, share, ax in zip(outcomes, shares[np.ix_(columns, rows)].T, panels, strict=True):
-        mesh = ax.pcolormesh(_edges(x), _edges(y), share, vmin=0, vmax=100, rasterized=True)
+        mesh = ax.pcolormesh(
+            _edges(x), _edges(y), share, cmap=RISING, vmin=0, vmax=100, rasterized=True
+        )
         ax.set(xlabel=plain_text(across.name), ylabel=plain_text(up.name))
         ax.set(xscale=_scale(x), yscale=_scale(y), title=outcome.name.lower())
     figure.colorbar(mesh, ax=panels, label="share of starts (%)")
     return figure
-
-
-def _panels(count: int, width: float) -> tuple[Figure, list[Axes]]:
-    size = (width * count + 1, 4.2)
-    figure, panels = plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)
-    return figure, list(panels[0])
 
 
 def _band(ax: Axes, axis: Axis, values: np.ndarray, colour: str, **style: Any) -> None:

@@ -1,36 +1,60 @@
-"""What the panels share: colours that colour-blind readers can tell apart, and their axes."""
+"""The colours. Each thing has one in every plot, and colour-blind readers can tell them apart."""
 
-from typing import Any
-
-from matplotlib import cbook
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-# Okabe and Ito's blue, vermilion, green, purple, orange, sky blue and black.
+from jaxsing.singular.labels import Outcome, Singularity
+
+# Okabe and Ito's, from *Color universal design*.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-SHADE = "#E8E8E8"
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = PALETTE
+GUIDE = "#808080"  # Of targets, diagonals and teachers.
+
+# The attractors of one outcome take its shades in turn. Solutions are cool, limits with loss left
+# over are warm, and starts with no limit are grey.
+_SHADES = {
+    Outcome.PENDING: "#FFFFFF",
+    Outcome.SOLVED: "#0072B2 #A2DDFF #087733 #66B290 #332288 #B8E0B0 #8088DD #002A44",
+    Outcome.MINIMUM: "#991188 #EEAADD #80083C #CC77AA #5C1A66 #D9A0F0 #BB1166 #7F5F7F",
+    Outcome.CHANNEL: "#E69F00 #BB2233 #F0E442 #D55E00 #7F3B08 #EEB280 #999933 #EE7777",
+    Outcome.PLATEAU: "#555555",
+    Outcome.MOVING: "#BBBBBB",
+    Outcome.UNDECIDED: "#888888",
+    Outcome.FAILED: "#000000",
+}
+ATTRACTOR_COLOURS = {outcome: tuple(shades.split()) for outcome, shades in _SHADES.items()}
+OUTCOME_COLOURS = {outcome: shades[0] for outcome, shades in ATTRACTOR_COLOURS.items()}
+SINGULARITY_COLOURS = {
+    Singularity.NONE: "#C8C8C8",
+    Singularity.OPPOSITE: GREEN,
+    Singularity.OVERLAP: ORANGE,
+    Singularity.ELIMINATION: PURPLE,
+}
+# The rules of `flow`, the methods of `fit`, and `sgd`. Backpropagation is the gradient rule.
+METHOD_COLOURS = {
+    "gradient": BLACK,
+    "backprop": BLACK,
+    "sgd": VERMILION,
+    "natural": GREEN,
+    "bpwa": PURPLE,
+    "lm": BLUE,
+    "elm": ORANGE,
+    "auto": SKY,
+}
+LAW_COLOURS = {"corrected": BLUE, "paper": ORANGE}
+DATA_COLOURS = {"train": BLUE, "test": VERMILION}
+CHECK_COLOURS = {True: BLUE, False: VERMILION}  # Whether it passed.
+
+# Colour maps whose lightness alone carries the size of a value.
+RISING, SIGNED = "viridis", "RdBu_r"
+NEVER = "#DCDCDC"  # Where a map of times has none.
 
 
-def require(result: Any, kind: Any, maker: str) -> None:
-    """Refuse to draw anything but what the function `maker` returns."""
-    if not isinstance(result, kind):
-        raise TypeError(f"this plot takes the result of {maker}, got {type(result).__name__}")
+def unit_colour(unit: int) -> str:
+    """The colour of a student's unit, counted from 1. They repeat after seven."""
+    return PALETTE[(unit - 1) % len(PALETTE)]
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
-    """`ax`, or the axes of a new figure."""
-    if ax is not None and not isinstance(ax, Axes):
-        raise TypeError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
-
-
-def styled(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
-    """A user's style for a line over the defaults, whichever aliases either uses."""
-    return cbook.normalize_kwargs(defaults, Line2D) | cbook.normalize_kwargs(style, Line2D)
-
-
-def next_colour(ax: Axes) -> str:
-    """The first colour of the palette that no line on `ax` has."""
+def next_colour(ax: Axes, own: str = BLUE) -> str:
+    """A line's `own` colour or, if `ax` has it already, the first of the palette that is free."""
     used = [line.get_color() for line in ax.lines if isinstance(line.get_color(), str)]
-    return min(PALETTE, key=used.count)
+    return min((own, *PALETTE), key=used.count)

@@ -19,7 +19,8 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows
 from jaxsing.singular.coordinates import coordinates
 from jaxsing.singular.expansion import splitting_matrix
-from jaxsing.singular.verify import Verification, verify
+from jaxsing.singular.verification import Verification
+from jaxsing.singular.verify import verify
 
 _INNER_SCALES = (0.1, 10.0)  # Beyond these, the printed formulas themselves lose digits.
 

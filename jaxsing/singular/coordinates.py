@@ -19,6 +19,16 @@ from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
 from jaxsing.singular.chart import Chart, Components, descend
 from jaxsing.singular.expansion import error_moments, expanded_force, expanded_output
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    batch_dims,
+    dataset,
+    require_known,
+    table,
+)
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.pairs import choose_pair
 
@@ -102,6 +112,25 @@ class Coordinates(Components):
         if x.shape[-1:] != self.u.shape[-1:]:
             raise ValueError(f"x must have shape (..., {self.u.shape[-1]}), got {x.shape}")
         return _expanded_output(self, x)
+
+    def plot(self) -> Figure:
+        """Draw the point, or each of a batch, in the plane of z and h."""
+        from jaxsing.plot.line import coordinates_figure
+
+        return coordinates_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """`v`, `w`, `u`, `z`, `h` and `others`, after the axes of any batch."""
+        require_known(self)
+        batch = batch_dims("network", self.batch_shape)
+        variables = along(*batch, w=self.w, z=self.z, h=self.h)
+        variables |= along(*batch, "input", v=self.v, u=self.u)
+        variables |= along(*batch, "other_unit", "weight", others=self.others)
+        return dataset(variables, pair=list(self.pair), singularity=self.singularity.name)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each network, with v, w, u, z and h."""
+        return table(self.to_xarray(), batch_dims("network", self.batch_shape), list("vwuzh"))
 
     def _checked(self, teacher: MLP) -> MLP:
         check_networks(self.student, teacher)

@@ -1,14 +1,25 @@
 """The result of `diagnose`."""
 
 import dataclasses
+import textwrap
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    batch_dims,
+    dataset,
+    table,
+)
 from jaxsing.singular.labels import Singularity
 
 _MOST_LINES = 16  # Of a batch's table.
+_MOST_UNITS = 32  # In the table of one network.
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -50,6 +61,22 @@ class UnitReport:
         index = (*(index if isinstance(index, tuple) else (index,)), slice(None))
         return UnitReport(**{name: array[index] for name, array in vars(self).items()})
 
+    def plot(self) -> Figure:
+        """Draw each unit's share and verdict or, for a batch, the verdicts along it."""
+        from jaxsing.plot.checks import units_figure
+
+        return units_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """Each attribute along `unit`, which is counted from 1 as in `nearest`."""
+        dims = (*batch_dims("network", self.share.shape[:-1]), "unit")
+        return dataset(along(*dims, **vars(self)), {"unit": np.arange(self.share.shape[-1]) + 1})
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each unit of each network."""
+        data = self.to_xarray()
+        return table(data, data["share"].dims, list(vars(self)))
+
     def __repr__(self) -> str:
         return "\n".join(self._unit_lines() if self.share.ndim == 1 else self._batch_lines())
 
@@ -64,10 +91,12 @@ class UnitReport:
         if np.isnan(self.share).any():
             return [self._summary()]
         lines = [self._summary(), f"Unit  {'Share':>8}  Nearest  {'Gap':>7}  Verdict"]
-        for unit, (share, nearest) in enumerate(zip(self.share, self.nearest, strict=True)):
+        for unit, share in enumerate(self.share[:_MOST_UNITS]):
+            nearest = self.nearest[unit]
             near = f"{nearest:7}  {self.gap[unit]:7.2g}" if nearest else ""
             lines.append(f"{unit + 1:4}  {share:8.3g}  {near:16}  {self._verdict(unit)}".rstrip())
-        return lines
+        hidden = len(self.share) - _MOST_UNITS
+        return lines + [f"    ... {hidden:,} more, which to_pandas() has"] * (hidden > 0)
 
     def _verdict(self, unit: int) -> str:
         label = Singularity(self.singularity[unit])
@@ -96,6 +125,7 @@ def _numbers(mask: np.ndarray) -> str:
     """Units counted from 1, with runs shortened: 1, 2, 5-9."""
     numbers = np.flatnonzero(mask) + 1
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return ", ".join(
+    listed = ", ".join(
         f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs
     )
+    return textwrap.shorten(listed, 60, placeholder=f" ... ({len(numbers):,} in all)")

@@ -1,6 +1,5 @@
 """Check a formula that was derived by hand against autodiff, or against any other reference."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -13,53 +12,11 @@ from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import flatten, unflatten
 from jaxsing.singular.probes import probes
+from jaxsing.singular.verification import Verification
 
 Formula = Callable[[MLP], Any]
 
 _STRUCTURAL_ZERO = 1e-13  # An entry that stays below this share of the largest is only rounding.
-
-
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Verification:
-    """The result of `verify`. It is true if the check passed, so it can be asserted.
-
-    Attributes:
-        errors: The largest relative error in each region. It is `inf` if a value was not finite.
-        tol: The largest error that passes.
-        student: Where the largest of them all was found.
-        entry: The index of that error in the result.
-        derived, expected: The two values there.
-    """
-
-    errors: dict[str, float]
-    tol: float
-    student: MLP
-    entry: tuple[int, ...]
-    derived: float
-    expected: float
-
-    @property
-    def error(self) -> float:
-        """The largest of `errors`."""
-        return max(self.errors.values())
-
-    @property
-    def passed(self) -> bool:
-        """Whether every error is within `tol`."""
-        return self.error <= self.tol
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __repr__(self) -> str:
-        errors = ", ".join(f"{region} {error:.1e}" for region, error in self.errors.items())
-        if self.passed:
-            return f"Verification(passed: {errors})"
-        where = f"entry {list(self.entry)}" if self.entry else "the value"
-        return (
-            f"Verification(FAILED: {errors}; "
-            f"{where} is {self.derived:.12g}, and the reference has {self.expected:.12g})"
-        )
 
 
 def verify(

@@ -5,12 +5,6 @@ import jaxsing as js
 from jaxsing.plot.fit import fit_figure
 
 
-@pytest.fixture(scope="module")
-def fit():
-    x = np.random.default_rng(0).uniform(-2, 2, (40, 2))
-    return js.fit(x, np.sin(x.sum(1)), 3, max_iterations=20)
-
-
 def test_the_figure_draws_the_whole_history(fit):
     names = ("error", "weight_norm", "rank", "condition")
     for ax, name in zip(fit_figure(fit).axes, names, strict=True):

@@ -5,21 +5,6 @@ from matplotlib import pyplot
 import jaxsing as js
 
 
-@pytest.fixture(scope="module")
-def run(teacher):
-    return js.flow(js.guo.table_2_start(), teacher, 6000)
-
-
-@pytest.fixture(scope="module")
-def runs(teacher):
-    return js.sgd(js.guo.table_2_start(), teacher, t_end=10, noise=0.05, seed=range(8))
-
-
-@pytest.fixture(scope="module")
-def line(teacher):
-    return js.singular_line(teacher, js.MLP([[0.336, -0.169]], [0.8]))
-
-
 def test_a_panel_draws_on_the_axes_that_it_is_given_in_the_users_style(run, runs, line):
     results = {
         "distribution": runs.loss[:, -1],
@@ -29,7 +14,8 @@ def test_a_panel_draws_on_the_axes_that_it_is_given_in_the_users_style(run, runs
         "reduced_paths": line,
         "training_error_curve": runs,
     }
-    for name in sorted(set(js.plot.__all__) - {"PALETTE", "predicted_against_true"}):
+    others = {"predicted_against_true", "unit_colour"}
+    for name in sorted(set(filter(str.islower, js.plot.__all__)) - others):
         ax = pyplot.Figure().subplots()
         assert getattr(js.plot, name)(results.get(name, run), ax, c="red") is ax
         assert ax.lines[0].get_color() == "red"

@@ -6,6 +6,15 @@ import enum
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.boundaries.saddle import Saddle
 from jaxsing.network.mlp import MLP
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    dataset,
+    named_layers,
+    table,
+)
 
 
 class Finding(enum.StrEnum):
@@ -55,6 +64,29 @@ class Boundary:
     def third_basin(self) -> bool:
         """Whether the far side is another basin than that of `second`, so that more lie beyond."""
         return self.sides[1] != self.ends[1]
+
+    def plot(self) -> Figure:
+        """Draw the crossing, the weights where the boundary leads, and any saddle's spectrum."""
+        from jaxsing.plot.boundaries import boundary_figure
+
+        return boundary_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """The crossing, the `start` and `final` weights, and any saddle's, with its `spectrum`."""
+        weights = named_layers("start", self.start) | named_layers("final", self.final)
+        variables = along(position=self.position, **weights)
+        variables |= along("side", sides=self.sides, ends=self.ends)
+        if (saddle := self.saddle) is not None:
+            variables |= along(saddle_loss=saddle.loss, **named_layers("saddle", saddle.student))
+            variables |= along("mode", spectrum=saddle.spectrum)
+        return dataset(variables, status=self.status.value)
+
+    def to_pandas(self) -> DataFrame:
+        """One row, so that those of many boundaries can be stacked."""
+        names, networks = ["position", "sides", "ends"], {"start": self.start, "final": self.final}
+        if self.saddle is not None:
+            names, networks = [*names, "saddle_loss"], networks | {"saddle": self.saddle.student}
+        return table(self.to_xarray(), [], names, **networks).assign(status=self.status.value)
 
     def __repr__(self) -> str:
         third = f", with second in {self.ends[1]}" if self.third_basin else ""

@@ -9,10 +9,19 @@ from jaxtyping import Bool, Int
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis, corners_of
 from jaxsing.basins.blocks import Shape
-from jaxsing.basins.result import Basins, named_layers, result_layout
+from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.statistics.intervals import share_interval
-from jaxsing.basins.variables import attractor_variables, attributes_of, sweep_variables
+from jaxsing.basins.variables import attractor_variables, sweep_variables
 from jaxsing.network.mlp import MLP
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    attributes_of,
+    dataset,
+    named_layers,
+    table,
+)
 
 _CONFIDENCE = 0.95
 
@@ -73,8 +82,8 @@ class RefinedMap:
         context = (self.attractors, self.starts, self.teacher, self.settings)
         return Basins(labels, *context, dict(self.axes), covariance=self.covariance)
 
-    def plot(self, **options: Any) -> Any:
-        """Draw the attractors beside the pixels that were computed, and return the figure.
+    def plot(self, **options: Any) -> Figure:
+        """Draw the attractors beside the pixels that were computed.
 
         `options` are those of `jaxsing.plot.boundaries.refined_figure`.
         """
@@ -82,13 +91,11 @@ class RefinedMap:
 
         return refined_figure(self, **options)
 
-    def to_xarray(self) -> Any:
+    def to_xarray(self) -> Dataset:
         """The map as a dataset, with the names that a sweep's has, and with `computed`.
 
         In place of the starts it has their corners: the first, and the last along each axis.
         """
-        import xarray as xr
-
         rates = np.array(self.rate[0]), np.array(self.rate[1])
         task, teacher = self.labelled().task
         named = sweep_variables(self.axes, self.starts, task, teacher, rates)
@@ -113,11 +120,16 @@ class RefinedMap:
             **attractor_variables(self.attractors, self.starts),
         }
         audit = {"audited": self.audited, "audit_errors": self.audit_errors}
-        return xr.Dataset(
+        return dataset(
             variables,
             {name: np.asarray(values) for name, values in self.axes},
-            attributes_of("refined", task, self.settings | audit),
+            **attributes_of("refined", task, self.settings | audit),
         )
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each pixel."""
+        data = self.to_xarray()
+        return table(data, data["outcome"].dims, ["outcome", "attractor", "computed"])
 
     def __repr__(self) -> str:
         return (

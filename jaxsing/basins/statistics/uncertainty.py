@@ -8,6 +8,14 @@ from jaxtyping import Float, Int
 from jaxsing.basins.blocks import Shape
 from jaxsing.basins.statistics.maps import LabelMap, label_map, tiles
 from jaxsing.network.checks import whole_number
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    dataset,
+    table,
+)
 
 _USUAL_DISTANCES = (1, 2, 4, 8, 16)
 _FEWEST = 3  # Distances. A line through two has no error to measure.
@@ -29,6 +37,27 @@ class Uncertainty(NamedTuple):
     dimension: float
     distances: Int[np.ndarray, " distances"]
     shares: Float[np.ndarray, " distances"]
+
+    def plot(self) -> Figure:
+        """Draw f(ε) and the fitted power, on logarithmic axes."""
+        from jaxsing.plot.statistics import uncertainty_figure
+
+        return uncertainty_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """The `share` along `distance`, and the three numbers of the fit."""
+        fit = along(exponent=self.exponent, error=self.error, dimension=self.dimension)
+        return dataset(fit | along("distance", share=self.shares), {"distance": self.distances})
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each distance."""
+        return table(self.to_xarray(), ["distance"], ["share"])
+
+    def __repr__(self) -> str:
+        return (
+            f"Uncertainty(exponent {self.exponent:.3f} ± {self.error:.3f}, dimension "
+            f"{self.dimension:.3f}, from {self.distances[0]} to {self.distances[-1]} steps)"
+        )
 
 
 def uncertainty_exponent(

@@ -19,7 +19,7 @@ from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.dispatch import Computed
 from jaxsing.basins.store.reading import DamagedStoreError, StoredArray, open_group
 from jaxsing.basins.store.writing import LIMITS, Writer
-from jaxsing.basins.variables import Variable
+from jaxsing.singular.labelled import Variable
 
 
 class Journal:

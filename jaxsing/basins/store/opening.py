@@ -15,7 +15,7 @@ from jaxsing.basins.store.journal import Journal
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.reading import check_format
 from jaxsing.basins.store.writing import LIMITS, SPARE_ROOT, UNFINISHED_FILE, Writer, read_root
-from jaxsing.basins.variables import Variable
+from jaxsing.singular.labelled import Variable
 
 _LEAST_BYTES = 16  # For each start. Real results take several times more.
 

@@ -11,15 +11,11 @@ from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.reading import open_group
 from jaxsing.basins.store.writing import LIMITS, Writer
-from jaxsing.basins.variables import (
-    Variable,
-    attractor_variables,
-    attributes_of,
-    sweep_variables,
-)
+from jaxsing.basins.variables import attractor_variables, sweep_variables
 from jaxsing.network.files import check_replaceable, written_whole
 from jaxsing.network.form import Form
 from jaxsing.network.order import from_rows
+from jaxsing.singular.labelled import Variable, attributes_of
 
 
 def save_store(path: Path, result: Any, *, axes: dict[str, Any] | None, overwrite: bool) -> None:

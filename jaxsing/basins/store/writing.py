@@ -17,9 +17,8 @@ from numcodecs import CRC32C, Zstd
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Block, Shape
-from jaxsing.basins.result import named_layers
-from jaxsing.basins.variables import Variable
 from jaxsing.network.mlp import MLP
+from jaxsing.singular.labelled import Variable, named_layers
 
 FORMAT_VERSION = 2
 LIMITS = "limits"  # The folder of what only a resumed sweep needs.

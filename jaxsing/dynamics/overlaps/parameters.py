@@ -9,6 +9,15 @@ from jaxtyping import Float
 from jaxsing.landscape.exact import check_networks
 from jaxsing.network.checks import is_traced, real_numbers, whole_number
 from jaxsing.network.mlp import MLP
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    batch_dims,
+    dataset,
+    table,
+)
 from jaxsing.singular.text import show
 
 
@@ -70,6 +79,25 @@ class OrderParameters:
             for array in (self.Q, self.R, self.w)
         )
         return dataclasses.replace(self, Q=Q, R=R, w=w)
+
+    def plot(self) -> Figure:
+        """Draw Q, R and T as matrices or, for a batch, each entry of Q, R and w along it."""
+        from jaxsing.plot.overlaps import order_figure
+
+        return order_figure(self)
+
+    def to_xarray(self) -> Dataset:
+        """`Q`, `R`, `T`, `w` and `v`, after the axes of any batch."""
+        batch = batch_dims("network", self.batch_shape)
+        variables = along(*batch, "unit", "other_unit", Q=self.Q)
+        variables |= along(*batch, "unit", "teacher_unit", R=self.R)
+        variables |= along("teacher_unit", "other_teacher_unit", T=self.T)
+        variables |= along(*batch, "unit", w=self.w) | along("teacher_unit", v=self.v)
+        return dataset(variables, inputs=self.inputs)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each student, with a column for each entry of Q, R and w, such as `R_2_1`."""
+        return table(self.to_xarray(), batch_dims("network", self.batch_shape), ["Q", "R", "w"])
 
     def __repr__(self) -> str:
         if self.batch_shape or max(self.R.shape) > 4:

@@ -9,6 +9,13 @@ from jaxtyping import Float, Int
 
 from jaxsing.dynamics.overlaps.parameters import OrderParameters
 from jaxsing.dynamics.stochastic.training import Training
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    table,
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -66,11 +73,21 @@ class OnlineRun:
             facts.append("keeps the symmetry of its start")
         return ", ".join(facts)
 
-    def plot(self, runs: Training | None = None) -> Any:
-        """Draw the loss and the order parameters, under any `runs` of `sgd`. Returns the figure."""
+    def plot(self, runs: Training | None = None) -> Figure:
+        """Draw the loss and the order parameters, under any `runs` of `sgd`."""
         from jaxsing.plot.overlaps import online_figure
 
         return online_figure(self, runs)
+
+    def to_xarray(self) -> Dataset:
+        """The loss and the order parameters along `t`."""
+        data = self.order.to_xarray().rename(network="t").assign(along("t", loss=self.loss))
+        times = along("t", t=self.t, step=self.step, alpha=self.alpha)
+        return data.assign_coords(times).assign_attrs(summary=self.summary, **self.settings)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each record, with a column for each entry of Q, R and w, such as `R_2_1`."""
+        return table(self.to_xarray(), ["t"], ["step", "alpha", "loss", "Q", "R", "w"])
 
     def __repr__(self) -> str:
         return f"OnlineRun({self.summary})"

@@ -3,10 +3,30 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    records,
+)
 from jaxsing.singular.labels import Singularity
 
-_MOST_CROSSINGS = 8  # A noisy run can have hundreds, and the table has to stay short.
+_MOST_ROWS = 8  # A noisy run can have hundreds, and the summary has to stay short.
+_COLUMNS = {
+    "plateau": int,
+    "start": float,
+    "end": float,
+    "left": bool,
+    "loss": float,
+    "singularity": object,
+    "unit": int,
+    "pair_1": int,
+    "pair_2": int,
+    "side": object,
+    "gap": float,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +93,31 @@ class PlateauReport:
     def __getitem__(self, index: int) -> Plateau:
         return self.plateaus[index]
 
+    def plot(self, run: Any = None) -> Figure:
+        """Draw each plateau at its loss, and the crossings, over the curve of any `run`."""
+        from jaxsing.plot.run import plateau_figure
+
+        return plateau_figure(self, run)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each plateau. A unit that it does not have is 0."""
+        rows = [
+            (
+                *(number, p.start, p.end, p.left, p.loss, p.singularity.name, p.unit or 0),
+                *(*(p.pair or (0, 0)), (p.side or Singularity.NONE).name, p.gap),
+            )
+            for number, p in enumerate(self.plateaus, 1)
+        ]
+        return records(rows, _COLUMNS)
+
+    def to_xarray(self) -> Dataset:
+        """That table along `plateau`, and `crossing_t` and so on along `crossing`."""
+        rows = [(number, c.t, c.z, c.unit, *c.pair) for number, c in enumerate(self.crossings, 1)]
+        whole = {f"crossing_{name}": int for name in ("z", "unit", "pair_1", "pair_2")}
+        crossings = records(rows, {"crossing": int, "crossing_t": float} | whole)
+        plateaus = self.to_pandas().set_index("plateau").to_xarray()
+        return plateaus.merge(crossings.set_index("crossing").to_xarray())
+
     def __repr__(self) -> str:
         plateaus = [
             [
@@ -89,8 +134,6 @@ class PlateauReport:
             [str(number), f"{crossing.t:.7g}", str(crossing.z), str(crossing.pair)]
             for number, crossing in enumerate(self.crossings, 1)
         ]
-        if len(crossings) > _MOST_CROSSINGS:
-            crossings[_MOST_CROSSINGS // 2 : 1 - _MOST_CROSSINGS // 2] = [["..."]]
         return "\n".join(
             [
                 _table(["Plateau", "Start", "End", "Loss", "Singularity", "Pair"], plateaus)
@@ -109,5 +152,7 @@ def _pair(plateau: Plateau) -> str:
 def _table(header: list[str], rows: list[list[str]]) -> str:
     if not rows:
         return ""
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS // 2 : 1 - _MOST_ROWS // 2] = [["..."]]
     widths = [max(map(len, cells)) for cells in itertools.zip_longest(header, *rows, fillvalue="")]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])

@@ -15,6 +15,17 @@ from jaxsing.landscape.hardware import Hardware, find_hardware, in_threads
 from jaxsing.landscape.lanes import put, stored
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
+from jaxsing.singular.labelled import (
+    DataFrame,
+    Dataset,
+    Figure,
+    along,
+    batch_dims,
+    dataset,
+    named_layers,
+    table,
+    time_axis,
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -116,6 +127,37 @@ class Training:
             _weights=pick(self._weights),
             _running_error=pick(self._running_error),
         )
+
+    def plot(self) -> Figure:
+        """Draw the exact loss and the training error, beside the weights or the final losses."""
+        from jaxsing.plot.run import training_figure
+
+        return training_figure(self)
+
+    def animate(self, path: Any = None, **options: Any) -> Any:
+        """Film one run, as `Run.animate` does."""
+        from jaxsing.plot.animation import animate
+
+        return animate(self, path, **options)
+
+    def to_xarray(self) -> Dataset:
+        """The records along the runs and `t`, or along `point` if the runs' times differ."""
+        runs = batch_dims("run", self.shape)
+        dims, t = time_axis(runs, self.t)
+        errors = {"loss": self.loss, "training_error": self.training_error}
+        variables = along(*dims, **errors, **named_layers("student", self.students))
+        variables |= along(*runs, seed=self.seed, diverged_at=self.diverged_at)
+        if self.rate is not None:
+            variables |= along(*runs, inner_rate=self.rate[..., 0], outer_rate=self.rate[..., 1])
+        if self.teacher is not None:
+            variables |= along(**named_layers("teacher", self.teacher))
+        return dataset(variables, t | along(dims[-1], step=self.step), kind="sgd", **self.settings)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each record of each run, with its seed, rates, errors and weights."""
+        data, rates = self.to_xarray(), [] if self.rate is None else ["inner_rate", "outer_rate"]
+        names = ["t", "step", "seed", *rates, "loss", "training_error"]
+        return table(data, data["loss"].dims, names, student=self.students)
 
     def __repr__(self) -> str:
         facts = [f"{self.step[-1]:,} steps"]
