@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 import jaxsing as js
 
+gc.set_threshold(100_000)  # Tracing makes millions of objects, and few of them are garbage.
 matplotlib.use("agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)

@@ -98,7 +98,7 @@ def survey(job: Job) -> Survey:
         # A GPU takes several milliseconds over the teacher's SVD.
         with (host() or hardware).context():
             problem = jax.device_get(_make_problem(job.task, teacher, *job.settings))
-    if job.many_teachers and job.settings[1] is None:
+    if job.many_teachers and np.isnan(job.settings[1]):
         problem = problem._replace(target_loss=np.float64(np.nan))
     return Survey(problem, plan._replace(hardware=hardware._replace(device=None)))
 
@@ -149,7 +149,7 @@ def _in_parts(job: Job, plan: Plan, problem: Problem, queue: tuple) -> list[Fate
     firsts = range(0, queue[1].shape[-1], plan.capacity)
     parts: list[tuple[Any, Any, Any]] = [take(queue, slice(i, i + plan.capacity)) for i in firsts]
     try:
-        programs = compile_programs(plan, job.kind, job.solver, job.max_steps)
+        programs = compile_programs(plan, job.kind, job.solver)
         return [find_fates(programs, problem, *own, *policy) for own in parts]
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if plan.hardware.on_cpu or "RESOURCE_EXHAUSTED" not in str(error):

@@ -49,9 +49,7 @@ class Deferred:
     @functools.cached_property
     def whole(self) -> MLP:
         """All of the networks."""
-        count = math.prod(self.batch_shape)
-        # An MLP copies its arrays, so for a moment there are up to three of each weight.
-        require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
+        self._require_room(math.prod(self.batch_shape))
         rows = np.empty((*self.batch_shape, *row_shape(self)))
         for block in blocks_in(self):
             rows[block.region] = self.rows_at(block.mesh)
@@ -75,10 +73,13 @@ class Deferred:
         """Make the networks at this index."""
         if is_traced(index):
             return self.whole[index]
-        count = np.broadcast_to(False, self.batch_shape)[index].size
-        require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
+        self._require_room(np.broadcast_to(False, self.batch_shape)[index].size)
         rows = self.rows_at(_positions(self.batch_shape, index))
         return own_copy(rows, self.form)
+
+    def _require_room(self, count: int) -> None:
+        # An MLP copies its arrays, so for a moment there are up to three of each weight.
+        require_memory(f"{count:,} starts", 24 * count * math.prod(row_shape(self)))
 
     def __reduce__(self) -> tuple:
         return own_copy, (host_rows(self.whole), self.form)

@@ -69,7 +69,7 @@ class Plan(NamedTuple):
         # WHILE in `xla_gpu_enable_command_buffer` would keep loops off the host, but a sweep with
         # it gave wrong results in JAX 0.11.2.
         # In a large network the others are a sliver of the work, but most of the compilation.
-        return self.hardware.compiler_options(optimise=hot or self.weights <= _SMALL_NETWORK)
+        return self.hardware.compiler_options(3 if hot or self.weights <= _SMALL_NETWORK else 1)
 
     def take_steps(self, step: Callable[[Any, T], T], fixed: Any, value: T) -> T:
         """Apply `step(fixed, value)` until it is time to refill the lanes."""

@@ -50,16 +50,11 @@ class Programs(NamedTuple):
     queues: OnHost
 
 
-def compile_programs(plan: Plan, kind: type[Rule], solver: Any, max_steps: int) -> Programs:
-    """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
-    # Only diffrax needs to know the step limit when it compiles.
-    return _programs(plan, kind, None if solver is None else (solver, max_steps))
-
-
 @functools.lru_cache(maxsize=256)
-def _programs(plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None) -> Programs:
+def compile_programs(plan: Plan, kind: type[Rule], solver: Any) -> Programs:
+    """Compile whatever is missing, side by side. `solver` is a diffrax solver, or `None`."""
     with _compiling.setdefault(plan, threading.Lock()), ThreadPoolExecutor() as pool:
-        advance = pool.submit(_compile, _advance_program, plan, kind, stepping)
+        advance = pool.submit(_compile, _advance_program, plan, kind, solver)
         identify = pool.submit(_compile, _identify_program, plan)
         begin, judge = (
             pool.submit(_compile, p, plan, kind) for p in (_begin_program, _judge_program)
@@ -118,22 +113,19 @@ def _identify_program(plan: Plan) -> tuple[Any, int]:
 
 
 @functools.lru_cache(maxsize=64)
-def _advance_program(
-    plan: Plan, kind: type[Rule], stepping: tuple[Any, int] | None
-) -> tuple[Any, int]:
+def _advance_program(plan: Plan, kind: type[Rule], solver: Any) -> tuple[Any, int]:
     problem, state, _ = _examples(plan)
     shared = (problem, np.float64(0), np.bool_(False))
-    if stepping is None:
+    if solver is None:
         advance: Callable = functools.partial(engine.advance, plan, kind)
         return _trace(plan, advance, shared, state, plan.capacity)
-    advance = _by_block(plan, functools.partial(_under_vmap, kind, *stepping))
+    advance = _by_block(plan, functools.partial(_under_vmap, kind, solver))
     return _trace(plan, advance, shared, state, plan.capacity)
 
 
 def _under_vmap(
     kind: type[Rule],
     solver: Any,
-    max_steps: int,
     shared: tuple,
     lesson: Lesson | None,
     block: State,
@@ -141,8 +133,10 @@ def _under_vmap(
     # Imported here because diffrax is slow to load, and the default sweep has no need of it.
     from jaxsing.dynamics.integrate import integrate
 
+    problem, max_steps, _ = shared
+
     def advance(lesson: Lesson | None, state: State) -> State:
-        return integrate(kind, shared[0].under(lesson), state, solver, max_steps)[0]
+        return integrate(kind, problem.under(lesson), state, solver, max_steps)[0]
 
     return jax.vmap(advance, -1, -1)(lesson, block)
 

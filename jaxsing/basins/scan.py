@@ -9,6 +9,7 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.sweep import sweep
 from jaxsing.basins.teachers import vary_teacher
 from jaxsing.basins.values import checked_values
+from jaxsing.dynamics.arguments import rate_pair
 from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
@@ -49,10 +50,8 @@ def scan(
     [[1.0, 'PLATEAU'], [1000.0, 'SOLVED']]
     """
     checked_task(students, teacher, None, None, name="students")
-    if isinstance(rate, tuple) and len(rate) != 2:
-        raise ValueError(f"rate as a tuple must be (inner, outer), got {len(rate)} entries")
-    layers = isinstance(rate, tuple)
-    rates = dict(zip(["rate_inner", "rate_outer"], rate, strict=True)) if layers else {"rate": rate}
+    layers, (inner, outer) = isinstance(rate, tuple), rate_pair(rate)
+    rates = {"rate_inner": inner, "rate_outer": outer} if layers else {"rate": rate}
     shapes = {name: v for name, v in [("angle", angle), ("norm", norm)] if v is not None}
     given = {name: checked_values(name, values) for name, values in (shapes | rates).items()}
     varied = {name: values for name, values in given.items() if values.ndim}

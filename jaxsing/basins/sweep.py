@@ -20,7 +20,7 @@ from jaxsing.basins.gather import gather, results_in_memory
 from jaxsing.basins.result import Basins
 from jaxsing.basins.store.identity import made_from
 from jaxsing.basins.variables import RATES, sweep_variables
-from jaxsing.dynamics.problem import (
+from jaxsing.dynamics.arguments import (
     checked_rates,
     checked_rule,
     checked_settings,

@@ -24,21 +24,22 @@ def evolve(
     state: State,
     times: Float[Array, " times"],
     solver: diffrax.AbstractSolver,
+    max_steps: Float[Array, ""],
     *,
     kind: type[Rule],
-    max_steps: int,
+    budget: int,
 ) -> tuple[State, Path]:
     """`integrate`, with derivatives of the weights and of the time at which the run stopped."""
     return integrate(kind, problem, state, solver, max_steps, times)
 
 
 @evolve.def_jvp
-def _evolve_derivative(primals: tuple, tangents: tuple, *, kind: type[Rule], max_steps: int) -> Any:
-    (problem, state, times), solver = first_order(primals[:3]), primals[3]
-    d_problem, d_state, d_times, _ = tangents
+def _evolve_derivative(primals: tuple, tangents: tuple, *, kind: type[Rule], budget: int) -> Any:
+    (problem, state, times), (solver, max_steps) = first_order(primals[:3]), primals[3:]
+    d_problem, d_state, d_times, *_ = tangents
     end, path = integrate(kind, problem, state, solver, max_steps, times)
     times, weights = jnp.append(times, end.t), jnp.concatenate([path, end.weights[None]])
-    track = survey(kind, problem, state, end.t - state.t, max_steps)
+    track = survey(kind, problem, state, end.t - state.t, budget)
     change = Change(d_problem, d_state.rates, d_state.weights)
     shifts = respond(kind, track, times - state.t, change)
 
@@ -61,7 +62,7 @@ def _evolve_derivative(primals: tuple, tangents: tuple, *, kind: type[Rule], max
 
 @eqx.filter_custom_jvp
 def as_hitting_time(
-    problem: Problem, start: State, time: Float[Array, ""], *, kind: type[Rule], max_steps: int
+    problem: Problem, start: State, time: Float[Array, ""], *, kind: type[Rule], budget: int
 ) -> Float[Array, ""]:
     """`time`, with the derivative that follows from L(θ(T)) = target: δT = δ(L − target)/(−dL/dt).
 
@@ -71,11 +72,9 @@ def as_hitting_time(
 
 
 @as_hitting_time.def_jvp
-def _hitting_derivative(
-    primals: tuple, tangents: tuple, *, kind: type[Rule], max_steps: int
-) -> Any:
+def _hitting_derivative(primals: tuple, tangents: tuple, *, kind: type[Rule], budget: int) -> Any:
     (problem, start, time), (d_problem, d_start, _) = first_order(primals), tangents
-    track = survey(kind, problem, start, jnp.where(jnp.isfinite(time), time, 0.0), max_steps)
+    track = survey(kind, problem, start, jnp.where(jnp.isfinite(time), time, 0.0), budget)
     rule = start.rule(kind, problem, problem.surface(0))
     here = rule.motion(jnp.nan_to_num(track.end.weights))
     crossed = jnp.isfinite(time) & (rule.surface.rounding(here.weights) <= problem.target_loss)

@@ -1,9 +1,7 @@
 """The averaged learning of one student."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import diffrax
@@ -13,24 +11,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.derivatives import evolve
-from jaxsing.dynamics.integrate import checked_solver, integrate
-from jaxsing.dynamics.problem import (
-    begin,
+from jaxsing.dynamics.arguments import (
     checked_rates,
     checked_rule,
     checked_settings,
     checked_time,
-    make_problem,
 )
+from jaxsing.dynamics.derivatives import evolve
+from jaxsing.dynamics.integrate import checked_solver, integrate
+from jaxsing.dynamics.native import can_be_native, natively
+from jaxsing.dynamics.problem import begin, make_problem
 from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.run import Run
-from jaxsing.dynamics.solver import Rodas5P
 from jaxsing.dynamics.span import reduced_inputs
 from jaxsing.dynamics.tangents import moving_with
+from jaxsing.dynamics.track import budget_for
 from jaxsing.dynamics.wide import narrow
 from jaxsing.landscape.arguments import checked_task
-from jaxsing.landscape.hardware import Hardware, host
 from jaxsing.landscape.task import Task
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.memory import require_memory
@@ -93,34 +90,31 @@ def flow(
     points = whole_number("points", points, at_least=2)
     settings = checked_settings(rule, tol, target_loss, damping)
     t_end, solver = checked_time("t_end", t_end), checked_solver(solver)
-    policy = (rule, whole_number("max_steps", max_steps), points)
+    max_steps = whole_number("max_steps", max_steps)
+    policy = (rule, budget_for(max_steps), points)
     traced = is_traced((student, task, teacher, t_end, rates, settings))
     k, m = student.units, teacher.units
     inputs = reduced_inputs(task, k, m, student.inputs)
     size, pairs = math.prod(task.form.shape(k, inputs)), k * (k + m) * inputs
     require_memory(f"a flow of {size:,} weights", 8 * (6 * size**2 + points * (4 * size + pairs)))
     student, teacher, wide = narrow(task, student, teacher, traced)
-    numbers, cpu = (student, task, teacher, t_end, rates, settings), host()
-    if cpu is None or type(solver) is not Rodas5P or traced:
-        run = _portable_flow(numbers, solver, *policy)
+    numbers = (student, task, teacher, t_end, rates, settings, np.array(max_steps, float))
+    if can_be_native(numbers, solver):
+        run = natively(_flow, numbers, solver, *policy, True)
     else:
-        leaves, structure = jax.tree.flatten(numbers)
-        program = _native_flow(cpu, structure, tuple(leaf.shape for leaf in leaves), *policy)
-        # Each array that is passed costs as much as ten steps.
-        run = program(np.concatenate([np.asarray(leaf, float).ravel() for leaf in leaves]))
+        run = _portable_flow(numbers, solver, *policy, False)
     return run if wide is None else dataclasses.replace(run, _wide=wide)
 
 
 def _flow(
-    numbers: tuple[MLP, Task, MLP, Array, tuple[Array, Array], tuple[Any, Any, Any]],
+    numbers: tuple[MLP, Task, MLP, Array, tuple[Array, Array], tuple[Any, Any, Any], Any],
     solver: diffrax.AbstractSolver,
     rule: str,
-    max_steps: int,
+    budget: int,
     points: int,
-    *,
-    native: bool = False,
+    native: bool,
 ) -> Run:
-    student, task, teacher, t_end, rates, settings = numbers
+    student, task, teacher, t_end, rates, settings, max_steps = numbers
     kind, problem = RULES[rule], make_problem(task, to_rows(teacher), *settings)
     weights, both_rates = to_rows(student), jnp.stack(rates)
     start = begin(kind, *jax.lax.stop_gradient((problem, weights, both_rates, t_end)))
@@ -131,32 +125,15 @@ def _flow(
     if native:
         end, path = integrate(kind, problem, start, solver, max_steps, times, native=True)
     else:
-        end, path = evolve(problem, start, times, solver, kind=kind, max_steps=max_steps)
+        end, path = evolve(problem, start, times, solver, max_steps, kind=kind, budget=budget)
     # A NaN inside the loss would spoil the derivatives at all the other times.
     missed = jnp.isnan(path).any((1, 2))
     loss = jax.vmap(problem.surface(0).loss)(jnp.where(missed[:, None, None], 1.0, path))
     saved = jnp.where(missed, jnp.nan, loss), from_rows(path, task.form)
-    return Run(times, *saved, problem, start.weights, end, None, solver, rule, max_steps)
+    return Run(times, *saved, problem, start.weights, end, None, solver, max_steps, rule, budget)
 
 
 _portable_flow = eqx.filter_jit(_flow)
-
-
-@functools.lru_cache(maxsize=256)
-def _native_flow(
-    cpu: Hardware, structure: Any, shapes: tuple[tuple[int, ...], ...], *policy: Any
-) -> Callable[[np.ndarray], Run]:
-    """One run is a long chain of tiny steps. A GPU, or XLA's thread pool, would only slow it."""
-
-    ends = np.cumsum([math.prod(shape) for shape in shapes])
-
-    def run(packed: Array) -> Run:
-        leaves = map(jnp.reshape, jnp.split(packed, ends[:-1]), shapes)
-        return _flow(jax.tree.unflatten(structure, leaves), Rodas5P(), *policy, native=True)
-
-    with cpu.context():
-        example = jax.device_put(np.zeros(ends[-1]), cpu.device)
-        return jax.jit(run).lower(example).compile(cpu.compiler_options())
 
 
 def _logarithmic_times(t_end: Array, rate: Array, points: int) -> Float[Array, " points"]:

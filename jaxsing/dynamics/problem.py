@@ -1,4 +1,4 @@
-"""What `flow` and `sweep` have in common: their checked settings, and the state of a run."""
+"""What `flow` and `sweep` have in common: the problem, and the state of a run."""
 
 from typing import Any, NamedTuple
 
@@ -8,13 +8,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.hitting import Bracket
-from jaxsing.dynamics.rules import RULES
 from jaxsing.dynamics.rules.base import Rule, rate_of_each_weight
 from jaxsing.landscape.base import PerLane, Surface, Weights
 from jaxsing.landscape.lanes import shared, stored
 from jaxsing.landscape.task import Task
-from jaxsing.network.activations import name_of
-from jaxsing.network.checks import bounded, is_traced, scalar
 from jaxsing.singular.diagnosis import Diagnosis, triage
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.setting import Setting, make_setting, outside_teacher
@@ -40,7 +37,7 @@ class Problem(NamedTuple):
     teacher: Float[Array, "m n+1"]
     outside: Float[Array, "n n"]
     tol: Float[Array, ""]
-    target_loss: Float[Array, ""]  # Under a `Lesson`, NaN stands for each teacher's default.
+    target_loss: Float[Array, ""]  # Before `make_problem` or `under`, NaN stands for the default.
     damping: Float[Array, ""]
     task: Task
 
@@ -48,8 +45,7 @@ class Problem(NamedTuple):
         """The problem in each lane. With a lesson, its teachers and targets have lane axes."""
         if lesson is None:
             return self
-        default = _default_target(self.task, lesson.teacher)
-        target_loss = stored(jnp.where(jnp.isnan(self.target_loss), default, self.target_loss))
+        target_loss = stored(_or_default(self.target_loss, self.task, lesson.teacher))
         return self._replace(**lesson._asdict(), target_loss=target_loss)
 
     def surface(self, lane_axes: int) -> Surface:
@@ -96,12 +92,11 @@ def make_problem(
     task: Task,
     teacher: Float[Array, "m n+1"],
     tol: Array,
-    target_loss: Array | None,
+    target_loss: Array,
     damping: Array,
 ) -> Problem:
     """Complete the checked settings."""
-    if target_loss is None:
-        target_loss = _default_target(task, teacher)
+    target_loss = _or_default(target_loss, task, teacher)
     outside = outside_teacher(task, jax.lax.stop_gradient(teacher))
     return Problem(teacher, outside, tol, target_loss, damping, task)
 
@@ -148,69 +143,9 @@ def overrule(verdict: Diagnosis, state: State, unfinished: Any) -> Any:
     return where((state.failed > 0) | (verdict.outcome == Outcome.FAILED), Outcome.FAILED, outcome)
 
 
-def checked_time(name: str, value: Any) -> Float[Array, ""]:
-    """Check an end time."""
-    return scalar(name, value, at_least=0, at_most=LATEST_TIME)
-
-
-def checked_rule(rule: Any, task: Task) -> type[Rule]:
-    """The rule of this name, if it can learn this task."""
-    if rule not in list(RULES):
-        raise ValueError(f"rule must be one of {list(RULES)}, got {rule!r}")
-    if rule != "gradient":
-        task.require_plain(f"rule={rule!r}")
-    if task.data is not None and task.form.rescales:
-        raise ValueError(
-            f"a flow on a data set does not support {name_of(task.form.activation)}, "
-            "because its field jumps at every sample; softplus and gelu are smooth"
-        )
-    return RULES[rule]
-
-
-def checked_settings(
-    rule: str, tol: Any, target_loss: Any, damping: Any
-) -> tuple[Float[Array, ""], Float[Array, ""] | None, Float[Array, ""]]:
-    """Check the settings that `make_problem` takes."""
-    if damping is not None and RULES[rule].dampings is None:
-        raise ValueError(f"damping has no meaning for rule={rule!r}")
-    least, default, most = RULES[rule].dampings or (0.0, 0.0, 0.0)
-    if target_loss is not None:
-        target_loss = scalar("target_loss", target_loss, at_least=1e-300)
-    return (
-        scalar("tol", tol, at_least=1e-14, at_most=0.1),
-        target_loss,
-        scalar("damping", default if damping is None else damping, at_least=least, at_most=most),
-    )
-
-
-def rule_settings(rule: str, problem: Problem) -> dict[str, Any]:
-    """The rule's name, with any damping and any weight decay."""
-    damping = problem.damping if RULES[rule].dampings else None
-    numbers = {"damping": damping, "weight_decay": problem.task.weight_decay}
-    return {"rule": rule} | {name: n.tolist() for name, n in numbers.items() if n is not None}
-
-
-def checked_rates(rule: str, rate: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-    """Check `rate`, and give it as (inner, outer)."""
-    pair = rate if isinstance(rate, tuple) else (rate, rate)
-    if len(pair) != 2:
-        raise ValueError(f"rate as a tuple must be (inner, outer), got {len(pair)} entries")
-    inner, outer = (bounded("rate", part, at_least=0, at_most=1e50) for part in pair)
-    try:
-        np.broadcast_shapes(inner.shape, outer.shape)
-    except ValueError:
-        raise ValueError(
-            f"the two parts of rate must broadcast, got shapes {inner.shape} and {outer.shape}"
-        ) from None
-    if not is_traced(pair) and ((np.asarray(inner) == 0) & (np.asarray(outer) == 0)).any():
-        raise ValueError("rate must be above 0 for at least one layer")
-    if rule == "bpwa" and not is_traced(pair) and (np.asarray(inner) != np.asarray(outer)).any():
-        raise ValueError("rule='bpwa' takes one rate, because it solves for the output weights")
-    return inner, inner if rule == "bpwa" else outer
-
-
-def _default_target(task: Task, teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
-    return _DEFAULT_TARGET * task.surface(teacher).mean_square
+def _or_default(target: Array, task: Task, teacher: Float[Array, "m n+1 *lanes"]) -> PerLane:
+    default = _DEFAULT_TARGET * task.surface(teacher).mean_square
+    return jnp.where(jnp.isnan(target), default, target)
 
 
 def _in_lanes(matrix: Array, lane_axes: int) -> Array:

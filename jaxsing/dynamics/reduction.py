@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from jaxsing.dynamics.comparison import TOL, Comparison, Series, compare
 from jaxsing.dynamics.flow import flow
-from jaxsing.dynamics.problem import checked_time
+from jaxsing.dynamics.arguments import checked_time
 from jaxsing.dynamics.run import Run
 from jaxsing.network.checks import check_range, is_traced
 from jaxsing.singular.coordinates import Coordinates, coordinates

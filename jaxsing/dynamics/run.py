@@ -11,14 +11,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics import readings
-from jaxsing.dynamics.problem import Problem, State, rule_settings
+from jaxsing.dynamics.arguments import rule_settings
+from jaxsing.dynamics.problem import Problem, State
 from jaxsing.dynamics.wide import Wide
 from jaxsing.landscape.base import Weights
 from jaxsing.landscape.task import Task
 from jaxsing.network.checks import bounded, is_traced
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows
 from jaxsing.singular.labelled import (
     DataFrame,
     Dataset,
@@ -52,16 +52,15 @@ class Run(eqx.Module):
     _end: State
     _wide: Wide | None  # If the run was made in its span, as all of the above then are.
     _solver: diffrax.AbstractSolver
+    _max_steps: Float[Array, ""]
     _rule: str = eqx.field(static=True)
-    _max_steps: int = eqx.field(static=True)
+    _budget: int = eqx.field(static=True)  # Of steps, for its derivatives.
 
     @property
     def students(self) -> MLP:
         """The network at the saved times, as a batch."""
-        if self._wide is None:
-            return self._students
         self._require_room("students", self.t.size)
-        return readings.each_run(self, readings.wide_students)
+        return readings.students(self)
 
     @property
     def in_span(self) -> "Run":
@@ -81,9 +80,7 @@ class Run(eqx.Module):
     @property
     def final(self) -> MLP:
         """The network where the run stopped."""
-        if self._wide is None:
-            return from_rows(self._end.weights, self.task.form)
-        return readings.each_run(self, readings.wide_final)
+        return readings.final(self)
 
     @property
     def t_final(self) -> Float[Array, ""]:
@@ -98,17 +95,17 @@ class Run(eqx.Module):
     @property
     def outcome(self) -> Any:
         """An `Outcome`, or its code under a JAX transformation. It is worked out on demand."""
-        return _label(Outcome, readings.each_run(self.in_span, readings.labels)[0])
+        return _label(Outcome, readings.labels(self)[0])
 
     @property
     def singularity(self) -> Any:
         """The `Singularity` close to the final network, or its code under a transformation."""
-        return _label(Singularity, readings.each_run(self.in_span, readings.labels)[1])
+        return _label(Singularity, readings.labels(self)[1])
 
     @property
     def hitting_time(self) -> Float[Array, ""]:
         """When the loss first fell below `target_loss`, and `inf` if it did not."""
-        return readings.each_run(self.in_span, readings.hitting_time)
+        return readings.hitting_time(self)
 
     @property
     def fisher_spectrum(self) -> Float[Array, "points p"]:
@@ -116,7 +113,7 @@ class Run(eqx.Module):
         if self.task.data is not None:
             raise ValueError("fisher_spectrum does not support a data set")
         self._require_room("fisher_spectrum", self.t.size)
-        return readings.each_run(self, readings.fisher_spectrum)
+        return readings.fisher_spectrum(self)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -128,7 +125,7 @@ class Run(eqx.Module):
             "tol": self._problem.tol.tolist(),
             "solver": type(self._solver).__name__,
             "target_loss": self._problem.target_loss.tolist(),
-            "max_steps": self._max_steps,
+            "max_steps": int(np.asarray(self._max_steps).max()),
         }
 
     def at(self, t: Any) -> MLP:
@@ -136,7 +133,7 @@ class Run(eqx.Module):
         last = np.inf if is_traced(self._end.t) else float(np.max(self._end.t))
         t = bounded("t", t, at_least=0, at_most=last)
         self._require_room("at", t.size * math.prod(self.t.shape[:-1]))
-        return readings.each_run(self, readings.at, t)
+        return readings.at(self, t)
 
     def __getitem__(self, index: Any) -> "Run":
         """Pick from the runs that came out of `jax.vmap`."""

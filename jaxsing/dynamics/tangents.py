@@ -9,11 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxsing.dynamics.problem import State
+from jaxsing.landscape.factor import LONE_TILE
 from jaxsing.landscape.lanes import for_gpu
 
 T = TypeVar("T")
-
-_ONE_TILE = 48  # Above this size, `factorise` has loops that JAX cannot transpose.
 
 
 def along(function: Callable[..., T], values: tuple, tangents: tuple) -> T:
@@ -38,7 +37,8 @@ def _refuse(primals: tuple, tangents: tuple) -> Any:
 
 def reversible(function: Callable[..., T], state: State) -> Callable[..., T]:
     """`function` of a rule, in a form that reverse mode can go through at any size."""
-    return for_gpu(function) if state.weights.size > _ONE_TILE else function
+    # With several tiles, `factorise` has loops that JAX cannot transpose.
+    return for_gpu(function) if state.weights.size > LONE_TILE else function
 
 
 @jax.custom_jvp

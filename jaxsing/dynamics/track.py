@@ -29,7 +29,7 @@ BATCH = 32  # A stretch has room for a multiple of this many steps.
 # Both limits are for a tolerance of 1e-8, and shrink with it as the steps do.
 _GROWTH = 0.3  # From step to step. Whatever decays within one step has then decayed before it.
 _E_FOLDINGS = 0.4  # Of any instability in one step, even of one that the ties hide from the run.
-_MOST_STEPS = 10**7
+_LEAST_LIMIT, _MOST_STEPS = 10**5, 10**7
 
 
 class Place(NamedTuple):
@@ -63,11 +63,13 @@ class Track(NamedTuple):
     last: Steps
 
 
-def survey(
-    kind: type[Rule], problem: Problem, state: State, duration: Array, max_steps: int
-) -> Track:
-    """Make the run. It falls short of `duration` if it fails, or needs far over `max_steps`."""
-    budget = min(2 * max_steps + 2000, _MOST_STEPS)
+def budget_for(max_steps: int) -> int:
+    """The steps that a survey may take. It sizes arrays, so it has only a few values."""
+    return min(2 * 10 ** math.ceil(math.log10(max(max_steps, _LEAST_LIMIT))) + 2000, _MOST_STEPS)
+
+
+def survey(kind: type[Rule], problem: Problem, state: State, duration: Array, budget: int) -> Track:
+    """Make the run. It falls short of `duration` if it fails, or needs over `budget` steps."""
     room = BATCH * math.ceil(math.sqrt(budget) / BATCH)
     first = Place(jnp.zeros(()), state.weights, state.step, jnp.zeros((), int))
     beginnings = jax.tree.map(lambda leaf: jnp.zeros((room, *leaf.shape), leaf.dtype), first)

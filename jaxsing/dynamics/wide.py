@@ -78,7 +78,7 @@ def _narrow_traced(task: Task, student: MLP, teacher: MLP, d: int) -> tuple[MLP,
 
 @eqx.filter_custom_jvp
 def widen(
-    wide: Wide, rows: Path, run: tuple[Problem, State, Array], *, kind: type[Rule], max_steps: int
+    wide: Wide, rows: Path, run: tuple[Problem, State, Array], *, kind: type[Rule], budget: int
 ) -> Path:
     """The rows on all inputs. `run` has the problem, the start and the time of each."""
 
@@ -112,11 +112,11 @@ def _mixing(
     spare: int,
     *,
     kind: type[Rule],
-    max_steps: int,
+    budget: int,
 ) -> Float[Array, "times rows k+m"]:
     """How far each row is along the `spare` input at each time, for each unit that starts on it."""
     problem, start, times = run
-    track = survey(kind, problem, start, times.max(), max_steps)
+    track = survey(kind, problem, start, times.max(), budget)
     still = jax.tree.map(lambda _: None, problem)
 
     def response(moved: Float[Array, " k+m"]) -> Array:

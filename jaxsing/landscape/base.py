@@ -4,6 +4,7 @@ import abc
 from typing import NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -16,6 +17,11 @@ Mask = Bool[Array, "*lanes"]
 Matrix = Float[Array, "p p *lanes"]
 
 ROUNDING = 10 * np.finfo(np.float64).eps  # Of the square of the terms that make up a loss.
+
+
+def lifted(value: Array) -> Array:
+    """Lift to zero what rounding took below it, and leave its derivatives alone."""
+    return value - jax.lax.stop_gradient(jnp.minimum(value, 0))
 
 
 class Expansion(NamedTuple):

@@ -28,7 +28,7 @@ from jaxsing.landscape.tiles import (
 
 # A matrix up to SMALL_TILE is one tile, so that each solve is one product.
 _LANE_TILE = 4  # Otherwise, the largest side of a tile: three of them fit the nearest cache.
-_LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead,
+LONE_TILE = 48  # With a single matrix, the rows of a tile fill the vectors instead,
 _IN_CACHE = 128  # unless it is this small, and native code makes a loop over small tiles cheap.
 _GPU_TILE = 24  # Each pivot costs a GPU one pass over the whole matrix.
 
@@ -126,7 +126,7 @@ def _tiling(size: int, lanes: int) -> tuple[int, int]:
     if is_for_gpu() and size > LARGEST_IN_LANES:
         count = math.ceil(size / _GPU_TILE)
         return count, SMALL_TILE * math.ceil(size / count / SMALL_TILE)
-    largest = _LANE_TILE if lanes > 1 and size > SMALL_TILE else _LONE_TILE
+    largest = _LANE_TILE if lanes > 1 and size > SMALL_TILE else LONE_TILE
     if is_for_gpu() or (is_in_single_kernel() and lanes == 1 and size <= _IN_CACHE):
         largest = SMALL_TILE
     fewest = math.ceil(size / largest)

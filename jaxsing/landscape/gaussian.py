@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.base import ROUNDING, Expansion, Matrix, PerLane, Surface, Weights
+from jaxsing.landscape.base import ROUNDING, Expansion, Matrix, PerLane, Surface, Weights, lifted
 from jaxsing.landscape.kernels import moments
 from jaxsing.landscape.kernels.layer import Layer
 from jaxsing.landscape.kernels.moments import Pairs, entries_for
-from jaxsing.landscape.kernels.pairs import Entry, lifted
+from jaxsing.landscape.kernels.pairs import Entry
 from jaxsing.landscape.kernels.profile import check_pair
 from jaxsing.landscape.lanes import flat, identity, shared, stored, total
 from jaxsing.network.form import Form

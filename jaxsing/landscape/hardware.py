@@ -34,10 +34,13 @@ class Hardware(NamedTuple):
         with jax.enable_x64(True), jax.default_device(self.device):
             yield
 
-    def compiler_options(self, *, optimise: bool = True) -> dict[str, Any]:
-        """XLA's options for a program that uses `kernel`. Only an outermost `jit` takes them."""
+    def compiler_options(self, effort: int = 3) -> dict[str, Any]:
+        """XLA's options for a program that uses `kernel`. Only an outermost `jit` takes them.
+
+        An `effort` of 0 compiles three times as fast as one of 3, to code that is not vectorised.
+        """
         options = {
-            "xla_backend_optimization_level": 3 if optimise else 1,
+            "xla_backend_optimization_level": effort,
             "xla_cpu_prefer_vector_width": 512,
             # A single kernel cannot hold calls to libraries.
             "xla_cpu_experimental_ynn_fusion_type": "",

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf
-from jaxsing.landscape.base import ROUNDING, Expansion, Matrix, PerLane, Surface, Weights
+from jaxsing.landscape.base import ROUNDING, Expansion, Matrix, PerLane, Surface, Weights, lifted
 from jaxsing.landscape.lanes import identity, stored, total
 from jaxsing.network.form import PLAIN, Form
 
@@ -102,8 +102,7 @@ class ErfSurface(Surface):
         k = overlaps.shape[0]
         terms = signed[:k, None] * overlaps * signed[None]
         loss = terms[:, :k].sum((0, 1)) / 2 + terms[:, k:].sum((0, 1)) + self.mean_square / 2
-        # Rounding can take the sum below zero. Lift it, and leave its derivatives alone.
-        return loss - jax.lax.stop_gradient(jnp.minimum(loss, 0))
+        return lifted(loss)
 
 
 def _gradient(

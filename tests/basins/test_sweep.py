@@ -80,9 +80,10 @@ def test_bad_and_symmetric_starts_change_no_other(teacher):
     assert_same(clean, mixed, slice(4, None))
 
 
+@pytest.mark.parametrize("solver", [None, diffrax.Tsit5()])
 @pytest.mark.parametrize("t_end", [6000, None])
-def test_the_step_limit_is_reported(teacher, t_end):
-    basins = js.sweep(js.random_starts(100, 2, 2), teacher, t_end, max_steps=7)
+def test_the_step_limit_is_reported(teacher, t_end, solver):
+    basins = js.sweep(js.random_starts(100, 2, 2), teacher, t_end, max_steps=7, solver=solver)
     assert (basins.outcome == Outcome.UNDECIDED).all()
     assert (basins.steps == 7).all()
     assert (basins.t < 6000).all()

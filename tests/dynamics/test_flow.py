@@ -1,4 +1,5 @@
 import diffrax
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -101,6 +102,36 @@ def test_a_run_that_stops_early_says_so(teacher):
     with pytest.raises(ValueError, match="t must be at most"):
         run.at(6000)
     assert js.flow(js.MLP([[np.nan, 0], [1, 1]], [1, 1]), teacher, 10).outcome == Outcome.FAILED
+
+
+def test_the_step_limit_allows_exactly_that_many(teacher):
+    steps = int(js.flow(TABLE_1, teacher, 6000).steps)
+    enough, short = (js.flow(TABLE_1, teacher, 6000, max_steps=n) for n in (steps, steps - 1))
+    assert (enough.outcome, enough.t_final) == (Outcome.PLATEAU, 6000)
+    assert (short.outcome, short.steps) == (Outcome.UNDECIDED, steps - 1)
+    assert short.settings["max_steps"] == steps - 1
+    np.testing.assert_allclose(rows(short.at(short.t_final)), rows(short.final), atol=1e-7)
+
+
+def test_any_array_of_times_gives_what_each_time_does(teacher):
+    run, times = js.flow(TABLE_2, teacher, 50), np.linspace(50, 0, 600).reshape(2, 300)
+    networks = run.at(times)
+    np.testing.assert_array_equal(rows(networks)[1, 17], rows(run.at(times[1, 17])))
+    truth = scipy_flow(TABLE_2, teacher, times.ravel()[::-1])[::-1]
+    np.testing.assert_allclose(rows(networks).reshape(truth.shape), truth, atol=1e-7)
+
+
+def test_new_values_compile_nothing(teacher, caplog):
+    def use(times, **options):
+        run = js.flow(TABLE_2, teacher, 50, **options)
+        return repr(run), run.at(times), run.final
+
+    use(1.0)
+    with jax.log_compiles():
+        use(np.arange(7), max_steps=999, target_loss=1e-3, rate=(1, 0), tol=1e-6)
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 1)(1)
+    assert "Compiling" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from jaxtyping import Int
 
 from jaxsing.basins.attractors import Attractors, unite
 from jaxsing.basins.sweep import sweep
-from jaxsing.dynamics.problem import checked_rates
+from jaxsing.dynamics.arguments import checked_rates
 from jaxsing.landscape.arguments import checked_task
 from jaxsing.network.mlp import MLP
 from jaxsing.singular.labels import Outcome

@@ -37,7 +37,7 @@ def made_from(
         settings
         | _extras(job.task)
         | {
-            "target_loss": "the default" if target_loss is None else float(target_loss),
+            "target_loss": "the default" if np.isnan(target_loss) else float(target_loss),
             "solver": settings["solver"]
             if job.solver is None
             else " ".join(repr(job.solver).split()),

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxsing.dynamics.arguments import checked_rates
 from jaxsing.dynamics.overlaps.equations import Strengths, jacobian, loss, velocity
 from jaxsing.dynamics.overlaps.integrate import integrate
 from jaxsing.dynamics.overlaps.parameters import OrderParameters, order_parameters
 from jaxsing.dynamics.overlaps.result import OnlineRun
 from jaxsing.dynamics.overlaps.state import Vector, Widths, pack, places, unpack
-from jaxsing.dynamics.problem import checked_rates
 from jaxsing.dynamics.stochastic.schedule import count_steps, record_steps
 from jaxsing.landscape.exact import check_network
 from jaxsing.landscape.hardware import find_hardware, host

@@ -51,7 +51,7 @@ class Layout(NamedTuple):
     def jit(self, function: Callable, **settings: Any) -> Callable:
         """`jax.jit`, with the options for this layout."""
         # Full optimisation would unroll a loop over so few lanes, and then not vectorise it.
-        options = self.hardware.compiler_options(optimise=not self.lanes)
+        options = self.hardware.compiler_options(1 if self.lanes else 3)
         if options and not self.lanes:
             # This pass cuts a long sum into pieces that no longer vectorise.
             options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsing.dynamics.problem import checked_time
+from jaxsing.dynamics.arguments import checked_time
 from jaxsing.network.checks import whole_number
 from jaxsing.network.memory import require_memory
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsing.dynamics.problem import checked_rates
+from jaxsing.dynamics.arguments import checked_rates
 from jaxsing.dynamics.stochastic.batches import make_layout
 from jaxsing.dynamics.stochastic.blocks import Starts, train
 from jaxsing.dynamics.stochastic.data import Arrays, checked_source

@@ -17,8 +17,9 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxsing.landscape.base import lifted
 from jaxsing.landscape.erf import angle_of
-from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, lifted
+from jaxsing.landscape.kernels.pairs import Drives, Entry, Table
 from jaxsing.landscape.kernels.smoothing import summer
 from jaxsing.landscape.lanes import stored
 from jaxsing.network.activations.definition import Mixture

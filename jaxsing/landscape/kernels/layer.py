@@ -5,10 +5,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.base import PerLane, Weights
+from jaxsing.landscape.base import PerLane, Weights, lifted
 from jaxsing.landscape.kernels import moments
 from jaxsing.landscape.kernels.moments import Pairs, Units
-from jaxsing.landscape.kernels.pairs import Entry, lifted
+from jaxsing.landscape.kernels.pairs import Entry
 from jaxsing.landscape.kernels.profile import Profile, profile_of
 from jaxsing.landscape.lanes import shared, stored, total
 from jaxsing.network.activations.definition import ClosedForm

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsing.landscape.base import lifted
 from jaxsing.landscape.kernels import arccosine, quadrature
-from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, derivatives, lifted
+from jaxsing.landscape.kernels.pairs import Drives, Entry, Table, derivatives
 from jaxsing.landscape.kernels.profile import Profile
 from jaxsing.landscape.kernels.smoothing import smoothed
 from jaxsing.landscape.lanes import stored, total

@@ -37,11 +37,6 @@ class Drives(NamedTuple):
         return self.rest_covariance + self.shear * self.variance
 
 
-def lifted(value: Array) -> Array:
-    """Lift to zero what rounding took below it, and leave its derivatives alone."""
-    return value - jax.lax.stop_gradient(jnp.minimum(value, 0))
-
-
 def derivatives(function: Callable[[Array], Array], a: Array, count: int) -> list[Array]:
     """The first `count` of f(a), f′(a), f″(a), ... for a function that acts on each entry."""
 
