@@ -229,7 +229,8 @@ class Basins:
         return np.sum([np.bincount(part, minlength=len(Outcome)) for part in parts], axis=0)
 
     def __repr__(self) -> str:
-        state = f"{len(self.attractors):,} attractors" if self.finished else "unfinished"
+        count = len(self.attractors)
+        state = f"{count:,} attractor{'s' * (count != 1)}" if self.finished else "unfinished"
         return f"Basins(shape {self.shape}: {self._outcomes()}; {state})"
 
     def _outcomes(self) -> str:

@@ -50,11 +50,24 @@ class Fit:
             x = x[self.columns]
         return predict(self.model, x)
 
-    def plot(self) -> Figure:
-        """Draw the history."""
+    def test_error(self, x: Any, y: Any) -> Float[np.ndarray, " records"]:
+        """The sum of squared errors on other data, for each record of the history."""
+        y, models, errors = table_numbers("y", y), self.history.models, []
+        for record in range(len(self.history)):
+            outputs = dataclasses.replace(self, model=models[record]).predict(x)
+            if y.shape[:1] != outputs.shape[:1] or y.size != outputs.size:
+                raise ValueError(f"y must have shape {outputs.shape} to fit x, got {y.shape}")
+            with np.errstate(over="ignore"):
+                errors.append(((outputs - y.reshape(outputs.shape)) ** 2).sum())
+        return np.array(errors)
+
+    def plot(self, *, test: tuple[Any, Any] | None = None) -> Figure:
+        """Draw the history, with the error on any `test` data `(x, y)`."""
         from jaxsing.plot.fit import fit_figure
 
-        return fit_figure(self)
+        if test is not None and not (isinstance(test, tuple) and len(test) == 2):
+            raise TypeError(f"test must be a tuple (x, y), got {test!r:.80}")
+        return fit_figure(self, None if test is None else self.test_error(*test))
 
     def to_xarray(self) -> Dataset:
         """The history's dataset, with how the fit ended in its attributes."""

@@ -20,7 +20,7 @@ from jaxsing.network.checks import scalar, whole_number
 from jaxsing.network.files import check_replaceable, written_whole
 from jaxsing.network.memory import require_memory
 from jaxsing.network.order import host_rows
-from jaxsing.plot.curves import loss_curve, require_one, training_error_curve
+from jaxsing.plot.curves import learning_curve, require_one
 from jaxsing.plot.units import UnitView
 
 _INCHES, _DPI = (10.0, 3.8), 90
@@ -72,11 +72,7 @@ class Animation:
         self.figure = Figure(figsize=_INCHES, dpi=_DPI, layout="constrained")
         plane, bars, curve = self.figure.subplots(1, 3, width_ratios=[3, 1.5, 4])
         self._units = UnitView(plane, bars, students, made.teacher, own_inputs=made is run)
-        if isinstance(run, Training) and run.teacher is None:
-            training_error_curve(run, curve)
-        else:
-            loss_curve(run, curve)
-        (line,) = curve.lines
+        (line,) = learning_curve(run, curve).lines
         self._curve = np.asarray(line.get_xydata())
         (self._dot,) = curve.plot([], [], "o", color=line.get_color(), ms=7, clip_on=False)
         self._clock = curve.set_title("t = 0", loc="left")
@@ -84,7 +80,7 @@ class Animation:
     def draw_frame(self, frame: int) -> list[Artist]:
         """Set `figure` to a frame, counted from 0. Returns what moved."""
         self._dot.set_data(*self._curve[self._curve[:, 0] == self.t[frame]].T)
-        self._clock.set_text(f"t = {self.t[frame]:.3g}")
+        self._clock.set_text(f"t = {self.t[frame]:.4g}")
         return [*self._units.show(self._records[frame]), self._dot, self._clock]
 
     def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
@@ -138,7 +134,7 @@ class Animation:
         return f'<img alt="{self!r}" src="{source}">'
 
     def __repr__(self) -> str:
-        return f"Animation({len(self.t):,} frames, from t = {self.t[0]:.3g} to {self.t[-1]:.3g})"
+        return f"Animation({len(self.t):,} frames, from t = {self.t[0]:.4g} to {self.t[-1]:.4g})"
 
 
 def _require_file(path: Path) -> None:

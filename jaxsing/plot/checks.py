@@ -1,6 +1,7 @@
 """Pictures of verdicts: on a network's units, and on a derivation."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from jaxsing.singular.unit_report import UnitReport
 from jaxsing.singular.verification import Verification
 
 _RGB = np.array([to_rgb(SINGULARITY_COLOURS[kind]) for kind in Singularity])
-_CANCELLING = {"color": BLACK, "marker": "x", "ls": "", "label": "cancelling"}
+_CANCELLING: dict[str, Any] = {"color": BLACK, "marker": "x", "ls": "", "label": "cancelling"}
 _SMALLEST_SHARE, _SMALLEST_ERROR, _LARGEST_ERROR = 1e-6, 1e-17, 1e6  # The ends of the axes.
 
 

@@ -83,6 +83,13 @@ def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
+def learning_curve(run: Run | Training, ax: Axes) -> Axes:
+    """The exact loss or, if there is no teacher to give one, the training error."""
+    if isinstance(run, Training) and run.teacher is None:
+        return training_error_curve(run, ax)
+    return loss_curve(run, ax)
+
+
 def method_colour(run: Run | Training) -> str:
     """The colour of a flow's rule, or that of `sgd`."""
     return METHOD_COLOURS[run.settings["rule"] if isinstance(run, Run) else "sgd"]

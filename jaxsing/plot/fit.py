@@ -26,11 +26,17 @@ _MOST_MARKED = 30  # Iterations. A lone one would not show as a line.
 _MANY_POINTS = 2000
 
 
-def fit_figure(fit: Fit | History) -> Figure:
+def fit_figure(fit: Fit | History, test_error: np.ndarray | None = None) -> Figure:
     """Each quantity of the history, in a panel of its own."""
     figure, axes = new_figure(2, 4.5, 3.5, rows=2, sharex=True)
     for quantity, ax in zip(_QUANTITIES, axes, strict=True):
         fit_history(fit, ax, quantity=quantity)
+    if test_error is not None:
+        (train,) = axes[0].lines
+        (test,) = axes[0].plot(train.get_xdata(), test_error, "--", color=DATA_COLOURS["test"])
+        axes[0].legend([train, test], ["train", "test"], frameon=False)
+        axes[0].set_ylabel("error (sum of squares)")
+        _log_if_wide(axes[0], np.append(train.get_ydata(), test_error))
     for ax in axes[:2]:
         ax.set_xlabel("")
     if isinstance(fit, Fit):
@@ -53,9 +59,8 @@ def fit_history(
     ax.plot(history.iteration, values, **styled(style, color=colour, marker=marker))
     ax.set(xlabel="iteration", ylabel=_QUANTITIES[quantity])
     whole_ticks(ax.xaxis, *[ax.yaxis] * (quantity == "rank"))
-    positive = values[np.isfinite(values) & (values > 0)]
-    if quantity != "rank" and positive.size and positive.max() > 10 * positive.min():
-        ax.set_yscale("log")
+    if quantity != "rank":
+        _log_if_wide(ax, values)
     return ax
 
 
@@ -80,3 +85,9 @@ def predicted_against_true(true: Any, predicted: Any, ax: Axes | None = None, **
     ax.axline((centre, centre), slope=1, color=GUIDE, lw=1, zorder=1)
     ax.set(xlabel="true", ylabel="predicted")
     return ax
+
+
+def _log_if_wide(ax: Axes, values: np.ndarray) -> None:
+    positive = values[np.isfinite(values) & (values > 0)]
+    if positive.size and positive.max() > 10 * positive.min():
+        ax.set_yscale("log")

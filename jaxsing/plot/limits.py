@@ -26,8 +26,8 @@ def attractors_figure(attractors: Attractors) -> Figure:
         return figure
     for outcome in map(Outcome, np.unique(attractors.outcome)):
         own = np.flatnonzero(attractors.outcome == outcome)
-        style = {"color": OUTCOME_COLOURS[outcome], "label": outcome.name.lower()}
-        losses.plot(attractors.loss[own], own, "o", ms=5, **style)
+        colour, name = OUTCOME_COLOURS[outcome], outcome.name.lower()
+        losses.plot(attractors.loss[own], own, "o", ms=5, color=colour, label=name)
     losses.ticklabel_format(axis="x", scilimits=(-2, 3))
     losses.legend(frameon=False)
     rows = attractors.inner.reshape(count, -1)[:: stride(count), :: stride(units * inputs)]
@@ -52,10 +52,9 @@ def best_figure(best: BestStudent) -> Figure:
         own = np.flatnonzero(outcomes == outcome)
         ends.plot(own + 1, loss[own], ".", c=OUTCOME_COLOURS[outcome], label=outcome.name.lower())
     ends.axhline(best.loss, color=GUIDE, ls=":", label="lowest")
-    # Starts that differ only by rounding must not fill the axis.
     ends.set(xlabel="starts, in order of loss", ylabel="final loss")
     if top := np.max(loss, initial=0, where=np.isfinite(loss)):
-        ends.set_ylim(-0.05 * top, 1.15 * top)
+        ends.set_ylim(-0.05 * top, 1.15 * top)  # From 0, or one minimum's rounding would fill it.
     ends.legend(frameon=False)
     UnitView(plane, bars, jax.device_get(best.closest)[None], best.basins.teacher).show(0)
     verdict = best.outcome.name.lower() + ("" if best.attained else ", not attained")

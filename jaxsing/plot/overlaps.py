@@ -41,7 +41,7 @@ def online_figure(run: OnlineRun, runs: Training | None) -> Figure:
 
 def order_figure(order: OrderParameters) -> Figure:
     """Q, R and T on one scale of colour or, for a batch, each entry of Q, R and w along it."""
-    figure, axes = new_figure(3, 3.4, 3.4)
+    figure, axes = new_figure(3, 3.4, 3.8)
     if order.batch_shape:
         for ax, quantity in zip(axes, "QRw", strict=True):
             for units, values in (entries := _entries(order, quantity)).items():

@@ -16,6 +16,7 @@ from jaxsing.plot.canvas import axes_or_new, new_figure, require, styled
 from jaxsing.plot.curves import (
     BAND,
     distribution,
+    learning_curve,
     loss_curve,
     method_colour,
     require_one,
@@ -73,10 +74,8 @@ def plateau_figure(report: PlateauReport, run: Run | Training | None) -> Figure:
     if run is not None:
         require_one(run)
     figure, (ax,) = new_figure(1, 7.0)
-    if isinstance(run, Training) and run.teacher is None:
-        training_error_curve(run, ax)
-    elif run is not None:
-        loss_curve(run, ax)
+    if run is not None:
+        learning_curve(run, ax)
     elif report.plateaus or report.crossings:
         times = [t for plateau in report for t in (plateau.start, plateau.end)]
         times = [t for t in times + [crossing.t for crossing in report.crossings] if t > 0]
@@ -120,12 +119,10 @@ def plateau_marks(report: PlateauReport, ax: Axes | None = None, **style: Any) -
     require(report, PlateauReport, "plateaus")
     ax = axes_or_new(ax)
     for kind in dict.fromkeys(plateau.singularity for plateau in report):
-        label = f"plateau: {kind.name.lower()}" if kind else "plateau"
+        name = f"plateau: {kind.name.lower()}" if kind else "plateau"
         shade: dict[str, Any] = {"color": SINGULARITY_COLOURS[kind], "alpha": 0.25, "lw": 0}
         for index, plateau in enumerate(p for p in report if p.singularity == kind):
-            ax.axvspan(
-                plateau.start, plateau.end, zorder=0, label=None if index else label, **shade
-            )
+            ax.axvspan(plateau.start, plateau.end, zorder=0, label=None if index else name, **shade)
     for index, crossing in enumerate(report.crossings):
         label = None if index else "$|z| = 1$"
         ax.axvline(crossing.t, **styled(style, color="black", ls=":", lw=1, label=label))
@@ -152,6 +149,9 @@ def fisher_spectrum(run: Run, ax: Axes | None = None, **style: Any) -> Axes:
 
 def _final_values(runs: Run | Training, values: Any, name: str, ax: Axes) -> None:
     distribution(np.asarray(values)[..., -1], ax, color=method_colour(runs)).set_xlabel(name)
+    if ax.dataLim.x1 < 10 * ax.dataLim.x0:
+        ax.set_xscale("linear")
+        ax.ticklabel_format(axis="x", scilimits=(-2, 3))
 
 
 def _batch_title(runs: Run | Training) -> str:
@@ -161,4 +161,4 @@ def _batch_title(runs: Run | Training) -> str:
 
 def _name_lines(ax: Axes) -> None:
     if 0 < len(ax.get_legend_handles_labels()[1]) <= _MOST_NAMED:
-        ax.legend(frameon=False, loc="lower left")
+        ax.legend(frameon=False, loc="best")

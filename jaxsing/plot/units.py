@@ -33,7 +33,7 @@ class UnitView:
         (self._tips, *targets), labels = _in_plane(networks, own_inputs)
         self._outer, *goals = map(_output_weights, networks)
         numbers = np.arange(students.units) + 1
-        colours = [unit_colour(unit) for unit in numbers]
+        colours = [unit_colour(unit) for unit in numbers.tolist()]
         if targets:
             _draw_teacher(plane, bars, targets[0], goals[0], Form.of(teacher).flips)
 
@@ -49,7 +49,9 @@ class UnitView:
         self._shafts = LineCollection([], colors=colours, linewidths=2, zorder=3)
         plane.add_collection(self._trails, autolim=False)
         plane.add_collection(self._shafts, autolim=False)
-        self._heads = plane.scatter(*self._tips[0].T, s=36, c=colours, zorder=4)
+        sizes = np.linspace(8.5, 5, len(numbers)) ** 2  # Units that coincide show as rings.
+        x, y = self._tips[0].T
+        self._heads = plane.scatter(x, y, sizes, colours, zorder=4)
         self._bars = bars.bar(numbers, self._outer[0], color=colours)
 
     def show(self, index: int) -> list[Artist]:

@@ -12,6 +12,18 @@ def test_the_figure_draws_the_whole_history(fit):
         np.testing.assert_array_equal(ax.lines[0].get_data(), expected)
 
 
+def test_the_error_on_test_data_is_that_of_each_iterate(fit):
+    x, y = np.random.default_rng(1).normal(size=(9, 2)), np.arange(9.0)
+    nets = fit.history.models
+    hidden = 1 / (1 + np.exp(-(nets.inner @ x.T + nets.inner_bias[..., None])))
+    outputs = (nets.outer[..., None] * hidden).sum(1) + nets.outer_bias[:, None]
+    train, test = fit.plot(test=(x, y)).axes[0].lines
+    np.testing.assert_allclose(test.get_ydata(), ((outputs - y) ** 2).sum(1))
+    assert {"train": train.get_color(), "test": test.get_color()} == js.plot.DATA_COLOURS
+    with pytest.raises(ValueError, match=r"y must have shape \(9,\)"):
+        fit.test_error(x, y[1:])
+
+
 def test_a_fit_is_saved_as_its_network(fit, tmp_path):
     js.save(tmp_path / "net", fit)
     np.testing.assert_array_equal(js.load(tmp_path / "net").inner, fit.model.inner)
