@@ -1,8 +1,7 @@
 """The figures and axes that results are drawn on."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 from matplotlib import cbook
@@ -22,18 +21,17 @@ class ResultFigure(Figure):
     yet. So when this is shown as a value, pyplot is told.
     """
 
-    def _repr_mimebundle_(self, **_: Any) -> None:
+    def _repr_mimebundle_(self, **options: Any) -> Any:
         if "inline" in matplotlib.get_backend():
             plt.close(self)
+        elif getattr(self.canvas, "comm", None):  # Under ipympl, closing would kill the widget.
+            from IPython.utils.capture import capture_output
 
-    @property
-    def _ipython_display_(self) -> Callable[[], None] | None:
-        """Under ipympl the canvas is a widget, which pyplot shows."""
-        return self._show_widget if getattr(self.canvas, "comm", None) else None
-
-    def _show_widget(self) -> None:
-        plt.figure(self)
-        plt.show()
+            with capture_output():
+                plt.figure(self)
+                plt.show()
+            return cast(Any, self.canvas)._repr_mimebundle_(**options)
+        return None
 
 
 def new_figure(

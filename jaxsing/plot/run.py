@@ -106,7 +106,8 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
         unit, column = divmod(index, width)
         is_outer = name[0] in "wc"
         dashes = "-" if is_outer else ["--", ":", "-."][column % 3]
-        own = {"ls": dashes, "c": unit_colour(unit + 1), "lw": 1.2 + is_outer, "label": name}
+        colour = GUIDE if name[0] == "c" else unit_colour(unit + 1)  # The output bias has no unit.
+        own = {"ls": dashes, "c": colour, "lw": 1.2 + is_outer, "label": name}
         ax.plot(t[t > 0], weights[:, index], **styled(style, **own))
     ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="$t$", ylabel="weight")
     if len(names) <= _MOST_NAMED:
