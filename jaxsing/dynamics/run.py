@@ -193,12 +193,13 @@ class Run(eqx.Module):
             facts = [f"median final loss {np.median(ended):.4g}"] if ended.size else []
             facts += [f"{loss.size - ended.size:,} stopped short"] * (ended.size < loss.size)
             return f"Run(shape {loss.shape}: {', '.join(facts)})"
-        with jax.core.eval_context():  # A known run can be printed from traced code.
-            return (
-                f"Run({self.outcome.name} at t = {self.t_final:g}, "
-                + (f"loss {loss:.4g}, " if np.isfinite(loss) else "")
-                + f"singularity {self.singularity.name}, hitting time {self.hitting_time:g})"
-            )
+        end = f"t = {self.t_final:g}" + (f", loss {loss:.4g}" if np.isfinite(loss) else "")
+        if is_traced(outcome := self.outcome):  # Traced code can print a run that is known.
+            return f"Run({end})"
+        return (
+            f"Run({outcome.name} at {end}, "
+            f"singularity {self.singularity.name}, hitting time {self.hitting_time:g})"
+        )
 
 
 def _label(kind: type[Outcome] | type[Singularity], code: Array) -> Any:

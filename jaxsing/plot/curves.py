@@ -113,13 +113,11 @@ def _against_time(
     if len(t) and (t == t[:1]).all():
         _median_in_band(ax, t[0], values, styled(style, color=next_colour(ax, colour)))
     else:
-        ends = np.unique(t[:, -1])
-        ends = ends[:: stride(len(ends), _MOST_TIME_AXES)]
-        for end, shade in zip(
-            ends, colormaps[RISING](np.linspace(0, 0.85, len(ends))), strict=True
-        ):
-            times = t[np.argmax(t[:, -1] == end)]
-            own = styled(style, color=shade, label=f"to t = {end:.4g}")
+        axes = np.unique(t, axis=0)
+        axes = axes[:: stride(len(axes), _MOST_TIME_AXES)]
+        shades = colormaps[RISING](np.linspace(0, 0.85, len(axes)))
+        for times, shade in zip(axes, shades, strict=True):
+            own = styled(style, color=shade, label=f"t = {times[1]:.2g} to {times[-1]:.4g}")
             _median_in_band(ax, times, values[(t == times[None]).all(1)], own)
     ax.set(xlabel="$t$", ylabel=name)
     if ((t > 0) & (values > 0)).any():

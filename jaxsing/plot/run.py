@@ -39,8 +39,8 @@ def run_figure(run: Run) -> Figure:
     require(run, Run, "flow")
     figure, (left, right) = new_figure(2)
     loss_curve(run, left)
-    for target in np.unique(run.settings["target_loss"])[:1]:
-        left.axhline(target, color=GUIDE, ls=":", label="target loss")
+    if len(targets := np.unique(run.settings["target_loss"])) == 1:
+        left.axhline(targets[0], color=GUIDE, ls=":", label="target loss")
     _name_lines(left)
     if run.t.ndim > 1:
         _final_values(run, run.loss, "final loss", right)

@@ -243,14 +243,17 @@ def test_a_batch_of_flows_with_their_own_times_and_one_that_stopped_short(run, t
     rows = batch.to_pandas().query("run == 1")
     np.testing.assert_array_equal(rows[["t", "loss"]].T, [lost.t, lost.loss])
     first, second, _ = batch.plot().axes[0].lines
-    assert [first.get_label(), second.get_label()] == ["to t = 10", "to t = 6000"]
+    assert [first.get_label(), second.get_label()] == ["t = 0.001 to 10", "t = 0.01 to 6000"]
     np.testing.assert_array_equal(second.get_ydata(), run.loss[1:])
+    faster = js.flow(js.guo.table_1_start(), teacher, 6000, rate=10)  # The same end, but not times.
+    first, _ = js.plot.loss_curve(stacked(run, faster)).lines
+    np.testing.assert_array_equal(first.get_ydata(), faster.loss[1:])
 
 
 def test_traced_code_can_print_a_run_and_is_told_why_it_cannot_draw_one(run):
     def look(traced):
         assert repr(traced) == "Run(t: (400,), with no values)"
-        assert "MOVING" in repr(run)
+        assert repr(run) == "Run(t = 6000, loss 6.326e-07)"
         for method in (traced.plot, traced.to_xarray, traced.to_pandas, traced.animate):
             with pytest.raises(TypeError, match="under jit"):
                 method()
