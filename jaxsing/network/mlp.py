@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.network.activations import Activation, function_of
-from jaxsing.network.checks import real_array
+from jaxsing.network.checks import is_traced, real_array
 
 
 class MLP(eqx.Module):
@@ -96,15 +96,8 @@ class MLP(eqx.Module):
         x = real_array("x", x)
         if x.shape[-1:] != (self.inputs,):
             raise ValueError(f"x must have shape (..., {self.inputs}), got {x.shape}")
-        if self.batch_shape:
-            return jax.vmap(lambda network: network(x))(self)
-        drive = x @ self.inner.T
-        if self.inner_bias is not None:
-            drive += jnp.broadcast_to(self.inner_bias, drive.shape)
-        output = function_of("activation", self.activation)(drive) @ self.outer
-        if self.outer_bias is not None:
-            output += jnp.broadcast_to(self.outer_bias, output.shape)
-        return output
+        # Compiled code would keep the old values of whatever a user's function refers to.
+        return (_output if callable(self.activation) else _compiled_output)(self, x)
 
     def __getitem__(self, index: Any) -> "MLP":
         """Pick networks from a batch."""
@@ -113,6 +106,25 @@ class MLP(eqx.Module):
         np.broadcast_to(False, self.batch_shape)[index]
 
         def pick(leaf: Array) -> Array:
-            return leaf[index + (slice(None),) * (leaf.ndim - len(self.batch_shape))]
+            where = index + (slice(None),) * (leaf.ndim - len(self.batch_shape))
+            if is_traced(leaf) or not isinstance(leaf, jax.Array):
+                return leaf[where]
+            # JAX would compile for each new shape and kind of index.
+            return jax.device_put(np.array(np.asarray(leaf)[where]))
 
         return jax.tree.map(pick, self)
+
+
+def _output(network: MLP, x: Float[Array, "... n"]) -> Float[Array, "..."]:
+    if network.batch_shape:
+        return jax.vmap(_output, (0, None))(network, x)
+    drive = x @ network.inner.T
+    if network.inner_bias is not None:
+        drive += jnp.broadcast_to(network.inner_bias, drive.shape)
+    output = function_of("activation", network.activation)(drive) @ network.outer
+    if network.outer_bias is not None:
+        output += jnp.broadcast_to(network.outer_bias, output.shape)
+    return output
+
+
+_compiled_output = jax.jit(_output)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsing.network.activations import Activation
-from jaxsing.network.checks import real_array
+from jaxsing.network.checks import is_traced, real_array, real_numbers
 from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.mlp import MLP
 
@@ -19,7 +19,7 @@ LAYERS = ("inner", "outer", "inner_bias", "outer_bias")
 
 def flatten(network: MLP) -> Float[Array, "*batch p"]:
     """All weights in one vector: for each unit Jᵢ, its bias and wᵢ, then the output bias."""
-    rows = to_rows(network)
+    rows = _rows(network)
     vectors = rows.reshape(*network.batch_shape, math.prod(rows.shape[-2:]))
     if network.outer_bias is not None:
         vectors = vectors[..., places(network)]
@@ -36,7 +36,7 @@ def places(network: MLP) -> Int[np.ndarray, " p"]:
 
 def unflatten(vector: Any, like: MLP) -> MLP:
     """The inverse of `flatten`. Leading axes of `vector` become the batch."""
-    vector = real_array("vector", vector)
+    vector = (real_array if is_traced(vector) else real_numbers)("vector", vector)
     n, outputs = like.inputs, math.prod(like.output_shape)
     width = n + (like.inner_bias is not None) + outputs
     in_units = like.units * width
@@ -75,12 +75,12 @@ def weight_names(network: MLP) -> list[str]:
 
 def to_rows(network: MLP) -> Float[Array, "*batch k n+1"]:
     """The rows that the numerics work on, as `Form` lays them out: (Jᵢ, wᵢ) in the plain case."""
-    return _rows(jnp, network)
+    return real_array("network", _rows(network))
 
 
 def host_rows(network: MLP) -> Float[np.ndarray, "*batch k n+1"]:
-    """As `to_rows`, in NumPy, so that a new batch shape compiles nothing."""
-    return _rows(np, network)
+    """As `to_rows`, in NumPy, for a network that is known."""
+    return np.asarray(_rows(network))
 
 
 def from_rows(rows: Any, form: Form = PLAIN) -> MLP:
@@ -113,7 +113,9 @@ def from_layers(activation: Activation, **layers: Any) -> MLP:
     return jax.tree.unflatten(_structure(activation, present), [layers[name] for name in present])
 
 
-def _rows(xp: Any, network: MLP) -> Any:
+def _rows(network: MLP) -> Any:
+    """Known weights are arranged by NumPy, so that a new shape compiles nothing."""
+    xp: Any = jnp if is_traced(network) else np
     form, batch = Form.of(network), network.batch_shape
     columns = [
         xp.asarray(network.inner),

@@ -1,5 +1,6 @@
 import math
 
+import jax
 import numpy as np
 import pytest
 
@@ -27,6 +28,15 @@ def test_a_batch_evaluates_and_indexes_like_its_members(teacher):
     assert len(list(batch)) == 3
     with pytest.raises(IndexError):
         batch[3]
+
+
+def test_picking_and_arranging_known_weights_compiles_nothing(caplog):
+    batch = js.MLP(np.arange(70.0).reshape(7, 5, 2), np.ones((7, 5)), outer_bias=np.arange(7))
+    with jax.log_compiles():
+        vector = js.flatten(batch[[6, 2]][1])
+        assert js.unflatten(vector, batch).inner.tolist() == batch.inner.tolist()[2]
+    assert not caplog.records
+    assert jax.jit(lambda batch: js.flatten(batch[2]))(batch).tolist() == vector.tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
