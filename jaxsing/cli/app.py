@@ -179,9 +179,9 @@ def flow(
     overwrite: Overwrite = False,
 ) -> None:
     """Follow one start, by default that of the paper's Table 1, and report its plateaus."""
-    from jaxsing.cli import commands, settings
+    from jaxsing.cli import flow, settings
 
-    commands.flow(settings.read(settings.FlowSettings, context.params), overwrite)
+    flow.flow(settings.read(settings.FlowSettings, context.params), overwrite)
 
 
 @app.command()
@@ -203,9 +203,9 @@ def verify(
 
     The exit status is 1 if any of them fails.
     """
-    from jaxsing.cli import commands, settings
+    from jaxsing.cli import settings, verify
 
-    if not commands.verify(settings.read(settings.VerifySettings, context.params)):
+    if not verify.verify(settings.read(settings.VerifySettings, context.params)):
         raise typer.Exit(1)
 
 

@@ -3,8 +3,11 @@
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import platformdirs
+
+_MOST_BYTES = 2**26  # JAX looks at every entry whenever it adds one, so more would be slow.
 
 
 def use_compilation_cache() -> None:
@@ -17,8 +20,21 @@ def use_compilation_cache() -> None:
             folder = platformdirs.user_cache_path("jaxsing", appauthor=False).expanduser()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Its files are run as code.
             tempfile.TemporaryFile(dir=folder).close()
+            _limit_size(folder)
         except (OSError, RuntimeError):  # The second is for a user with no home folder.
             return  # JAX would warn at every compilation.
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
     # By default JAX keeps only what took a second, and the many small programs add up.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def _limit_size(folder: Path) -> None:
+    """With a limit, JAX drops the entries least recently used, and locks while it writes."""
+    if os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MOST_BYTES)) == "-1":
+        return
+    # It stamps an entry once that is whole. One that was cut short, as by a full disk, would never
+    # be replaced, and in JAX 0.10 it would stop all others from being added.
+    names = set(os.listdir(folder))
+    for name in names:
+        if name.endswith("-cache") and name.removesuffix("cache") + "atime" not in names:
+            (folder / name).unlink(missing_ok=True)

@@ -1,16 +1,16 @@
-"""`jaxsing flow` and `jaxsing verify`: call jaxsing, print a table, and write the results."""
+"""`jaxsing flow`: follow one start, print where it ends, and write the run and its picture."""
 
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 import jaxsing as js
 from jaxsing.basins.store.saving import check_destination
 from jaxsing.cli import inputs
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
-from jaxsing.cli.settings import FlowSettings, VerifySettings
+from jaxsing.cli.settings import FlowSettings
 
 
 def flow(settings: FlowSettings, overwrite: bool) -> None:
@@ -45,30 +45,6 @@ def flow(settings: FlowSettings, overwrite: bool) -> None:
     if report is not None:
         js.plot.plateau_marks(report, figure.axes[0]).legend(frameon=False, loc="lower left")
     finish(figure, picture, store)
-
-
-def verify(settings: VerifySettings) -> bool:
-    """`jaxsing verify`. Returns whether every check passed."""
-    options = settings.model_dump(exclude={"teacher"}, exclude_none=True)
-    with progress_bar() as progress:
-        progress.add_task("Checking", total=1)
-        results = js.verify_closed_forms(inputs.teacher(settings), **options)
-
-    first = next(iter(results.values()))
-    numbers = (Column(region.capitalize(), justify="right") for region in first.errors)
-    table = Table("Largest error", *numbers, "", box=None)
-    for name, result in results.items():
-        errors = (f"{error:.1e}" for error in result.errors.values())
-        table.add_row(name, *errors, "passed" if result else "FAILED")
-    Console().print(table)
-    failures = {name: result for name, result in results.items() if not result}
-    for name, result in failures.items():
-        print(
-            f"{name}: entry {list(result.entry)} is {result.derived:.17g} and autodiff gives "
-            f"{result.expected:.17g}, at the weights {js.flatten(result.student).tolist()}"
-        )
-    print(f"{len(results) - len(failures)} of {len(results)} agree with autodiff to {first.tol:g}")
-    return not failures
 
 
 def _destinations(output: str, overwrite: bool) -> tuple[Path, Path]:

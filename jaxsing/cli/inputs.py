@@ -6,8 +6,6 @@ import numpy as np
 
 import jaxsing as js
 from jaxsing.cli.settings import STARTS, CommandSettings, FlowSettings, Network, SweepSettings
-from jaxsing.cli.tables.columns import read_columns
-from jaxsing.cli.tables.sheets import Source
 from jaxsing.network.activations import function_of
 from jaxsing.network.memory import require_memory
 from jaxsing.network.order import layers_of
@@ -25,6 +23,10 @@ def teacher(settings: CommandSettings) -> Any:
         return _network("teacher", settings.teacher, js.guo.teacher(), settings.activation)
     if settings.teacher is not None:
         raise ValueError("teacher and data both say what to learn; give only one")
+    # Not above, because pandas is slow to load.
+    from jaxsing.cli.tables.columns import read_columns
+    from jaxsing.cli.tables.sheets import Source
+
     source = Source(data.file.expanduser(), data.sheet, data.decimal, data.separator, data.encoding)
     x, y, *_ = read_columns(source, data.target, data.input, data.ignore)
     return x, y[:, 0] if y.shape[1] == 1 else y

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from jaxsing.cli.files import check_writable, progress_bar, refuse_to_replace
+from jaxsing.network.files import written_whole
 
 _PICTURE_DPI = 200
 
@@ -38,12 +39,13 @@ def reproduce(
         made = {
             name: pieces[name](experiments) for name in progress.track(paths, description="Making")
         }
-    folder.mkdir(parents=True, exist_ok=True)
     for name, path in paths.items():
-        if name in tables:
-            _show_and_save(made[name], path)
-        else:
-            made[name].savefig(path, dpi=_PICTURE_DPI)
+        with written_whole(path) as fresh:
+            if name in tables:
+                _show_and_save(made[name], fresh)
+            else:
+                made[name].savefig(fresh, dpi=_PICTURE_DPI)
+            refuse_to_replace(path, overwrite)
     print(f"Wrote to {folder}: {', '.join(path.name for path in paths.values())}")
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -14,14 +15,21 @@ def run(code, **environment):
     return subprocess.run(command, env=kept | environment, capture_output=True, text=True)
 
 
-def test_a_second_run_reuses_the_compiled_code(tmp_path):
+def test_a_second_run_reuses_the_compiled_code_even_after_a_write_was_cut_short(tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "jit_cut-0-cache").write_bytes(b"half")
     js.save(tmp_path / "m.json", js.MLP([[1, 2]], [3]), inputs=["a", "b"])
     (tmp_path / "a.csv").write_text("a,b\n1,2\n")
     paths = [str(tmp_path / name) for name in ("m.json", "a.csv", "p.csv")]
     line = ["predict", *paths[:2], "--output", paths[2], "--overwrite"]
     code = f"from jaxsing.cli.app import app; app({line})"
-    logs = [run(code, FOLDER=str(tmp_path / "cache"), JAX_LOG_COMPILES="1") for _ in range(2)]
+    logging = {"JAX_LOG_COMPILES": "1", "PYTHONPROFILEIMPORTTIME": "1"}
+    logs = [run(code, FOLDER=str(tmp_path / "cache"), **logging) for _ in range(2)]
     assert ["cache hit" in log.stderr for log in logs] == [False, True]
+    assert not any("Error" in log.stderr for log in logs)
+    assert not (tmp_path / "cache" / "jit_cut-0-cache").exists()
+    assert not re.search(r"\| +(diffrax|xarray|zarr|matplotlib)$", logs[1].stderr, re.MULTILINE)
+    assert re.search(r"\| +pandas$", logs[1].stderr, re.MULTILINE)
 
 
 def test_the_cache_gives_way_to_jaxs_setting_and_to_a_folder_that_cannot_be_made(tmp_path):

@@ -1,3 +1,4 @@
+import csv
 import itertools
 from pathlib import Path
 
@@ -224,6 +225,19 @@ def test_reproduce_checks_every_file_before_any_work(jaxsing, monkeypatch):
     assert "--overwrite" in output
     assert jaxsing("reproduce singularities --output mine --only table-2 --overwrite")[0] == 0
     assert [path.read_text()[:6] for path in Path("mine").iterdir()] == ["Weight"]
+
+
+def test_reproduce_leaves_no_half_written_file(jaxsing, monkeypatch):
+    def rows():
+        yield "a"
+        raise OSError("No space left on device")
+
+    Path("bpwa").mkdir()
+    Path("bpwa/table-3.csv").write_text("earlier")
+    monkeypatch.setitem(bpwa.TABLES, "table-3", lambda _: Table("", ["A"], [["a"]]))
+    monkeypatch.setattr(csv, "writer", lambda file: file.writelines(rows()))
+    assert jaxsing("reproduce bpwa --only table-3 --overwrite")[0] == 1
+    assert [path.read_text() for path in Path("bpwa").iterdir()] == ["earlier"]
 
 
 def test_reproduce_bpwa_passes_on_its_trials_and_seed(jaxsing, monkeypatch):
