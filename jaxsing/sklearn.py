@@ -39,7 +39,7 @@ _FEWEST_UNITS = 10
 _MOST_MERGED = 5
 _FOLDS = 4
 _FEWEST_FOR_FOLDS = 20
-_HELD_OUT = 1e-12  # A weight of zero would drop the row, and the new shape would compile.
+_HELD_OUT = 1e-12  # Zero would drop the row, and the same decay would then count for more.
 
 
 class _Network(BaseEstimator):

@@ -45,22 +45,22 @@ def fit(
     x, y, inputs, targets = read_columns(source, targets, inputs, ignored)
     # The random start meets the inputs in the order of their names, however the file has them.
     order = np.argsort([key(name) for name in inputs], kind="stable")
-    x = x[:, order]
+    x, wanted = x[:, order], y[:, 0] if y.shape[1] == 1 else y
     parts = split(x, folds, options["seed"])
 
     with progress_bar() as progress:
         task = progress.add_task("Fitting", total=1 + len(parts))
 
-        def train(x: np.ndarray, y: np.ndarray) -> js.Fit:
-            result = js.fit(x, y[:, 0] if y.shape[1] == 1 else y, widths, progress=False, **options)
+        def train(seen: np.ndarray | None) -> js.Fit:
+            result = js.fit(x, wanted, widths, weights=seen, progress=False, **options)
             if result.status == js.Status.DIVERGED:
                 remedy = "leave out --rate" if options["rate"] else "try another --method or --seed"
                 raise ValueError(f"the fit diverged, so nothing was written; {remedy}")
             progress.advance(task)
             return result
 
-        result = train(x, y)
-        held_out = hold_out(x, y, parts, lambda x, y: train(x, y).predict)
+        result = train(None)
+        held_out = hold_out(x, y, parts, lambda seen: train(seen).predict)
 
     _report(result, held_out, targets, len(x))
     figure = _figure(result, held_out, targets)

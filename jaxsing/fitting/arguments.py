@@ -1,10 +1,13 @@
 """Checks on the arguments of `fit`."""
 
+import functools
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.auto import auto_method
 from jaxsing.fitting.damped import Damped
 from jaxsing.fitting.descent import LineSearch, Unguarded
 from jaxsing.fitting.methods import Method
@@ -12,10 +15,12 @@ from jaxsing.fitting.models import architecture_of
 from jaxsing.fitting.objective import as_given, by_pseudo_inverse
 from jaxsing.fitting.table import checked_columns
 from jaxsing.network.activations import function_of
-from jaxsing.network.checks import whole_number
+from jaxsing.network.checks import number, whole_number
 from jaxsing.network.memory import require_memory
+from jaxsing.network.optimizers import RATE_NOT_KNOWN, built, refuse_second_rate
 
 METHODS = ("auto", "bpwa", "lm", "elm", "backprop")
+_BACKPROP_RATE = 0.01
 
 
 def checked_architecture(inputs: int, outputs: int, choices: tuple, start: Any) -> Architecture:
@@ -39,8 +44,10 @@ def checked_architecture(inputs: int, outputs: int, choices: tuple, start: Any) 
     return Architecture(inputs, hidden, outputs, activation, output_activation, *biases)
 
 
-def checked_method(method: Any, rate: Any, optimizer: Any, restarts: Any) -> Method | None:
-    """The method's step, or `None` for `"auto"`, which chooses its own."""
+def checked_method(
+    architecture: Architecture, method: Any, rate: Any, optimizer: Any, restarts: Any
+) -> tuple[Method, float]:
+    """The method's step, and its rate."""
     if method not in METHODS:
         raise ValueError(f"method must be one of {list(METHODS)}, got {method!r}")
     stepped = rate is not None or optimizer is not None
@@ -48,19 +55,21 @@ def checked_method(method: Any, rate: Any, optimizer: Any, restarts: Any) -> Met
         raise ValueError(f"rate and optimizer are for 'bpwa' and 'backprop', not for {method!r}")
     if restarts and method != "auto":
         raise ValueError("restarts is for method='auto'; give a range of seeds instead")
-    if hasattr(optimizer, "update") and rate is not None:
-        raise ValueError("rate cannot change an optimizer that is built; pass one like optax.adam")
-    if not (optimizer is None or callable(optimizer) or hasattr(optimizer, "update")):
-        raise TypeError(f"optimizer must come from optax, got {optimizer!r:.80}")
+    refuse_second_rate(optimizer, rate)
+    rate = number("rate", _BACKPROP_RATE if rate is None else rate, at_least=1e-300)
+    if callable(optimizer):
+        optimizer = _traceable(optimizer, rate)
+    elif optimizer is not None:
+        built(optimizer, rate)  # Which checks it.
     if method == "backprop":
         import optax  # Not above, because it is slow to load.
 
-        return Unguarded(as_given, optimizer or optax.adam)
+        return Unguarded(as_given, optimizer or optax.adam), rate
     if stepped:
-        return Unguarded(by_pseudo_inverse, optimizer)
-    return {"auto": None, "lm": Damped(projected=False)}.get(
-        method, LineSearch(by_pseudo_inverse, 0)
-    )
+        return Unguarded(by_pseudo_inverse, optimizer), rate
+    if method == "auto":
+        return auto_method(architecture), rate
+    return Damped(projected=False) if method == "lm" else LineSearch(by_pseudo_inverse, 0), rate
 
 
 def checked_weights(weights: Any, rows: int) -> np.ndarray | None:
@@ -77,9 +86,29 @@ def checked_weights(weights: Any, rows: int) -> np.ndarray | None:
     return column[:, 0]
 
 
-def require_room(architecture: Architecture, rows: int, method: str, fits: int) -> None:
+def factorised(architecture: Architecture, method: Method) -> int:
+    """The side of the largest matrix that a step factorises."""
+    moved = method.moved(architecture) if isinstance(method, Damped) else 0
+    return max(moved, architecture.hidden[-1])
+
+
+def require_room(architecture: Architecture, method: Method, rows: int, fits: int) -> None:
     """Refuse a fit that the memory cannot hold."""
     size, width = architecture.size, sum(architecture.hidden) + architecture.outputs
-    matrices = 8 * (size if method == "lm" else architecture.hidden[-1]) ** 2
+    matrices = 8 * factorised(architecture, method) ** 2
     need = rows * (3 * architecture.inputs + 6 * width) + matrices + size * (600 + 200 * fits)
     require_memory(f"fitting {size:,} weights to {rows:,} rows", 8 * need)
+
+
+@functools.lru_cache(maxsize=128)
+def _traceable(optimizer: Any, rate: float) -> Any:
+    """The function, so that a new rate compiles nothing, unless it needs the rate's value."""
+
+    def build(rate: Any) -> None:
+        built(optimizer, rate)
+
+    try:
+        jax.eval_shape(build, rate)
+    except RATE_NOT_KNOWN:
+        return built(optimizer, rate)
+    return optimizer

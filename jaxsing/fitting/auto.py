@@ -12,7 +12,7 @@ from jaxsing.fitting.descent import LineSearch
 from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.methods import Method
 from jaxsing.fitting.objective import as_given, by_cholesky
-from jaxsing.fitting.starts import random_start
+from jaxsing.fitting.starts import Start, random_start
 from jaxsing.fitting.table import Table, has_few_values, rows_of, some_rows, spread, without_copies
 
 _MOST_FOR_GAUSS_NEWTON = 300  # Inner weights. L-BFGS is faster beyond.
@@ -29,9 +29,10 @@ _TOL, _EXACT_TOL = 1e-6, 1e-13
 
 
 def auto(
+    method: Method,
     table: Table,
     settings: Settings,
-    given: np.ndarray | None,
+    given: Start | None,
     init: str | None,
     search: bool,
     restarts: int | None,
@@ -40,25 +41,20 @@ def auto(
 ) -> list[Descent]:
     """The runs that lead to the best network, each going on from the one before."""
     architecture, part = table.architecture, table
-    method = _method(architecture)
-    drawn: list[np.ndarray] = []
     least_ridge = _LEAST_RIDGE * architecture.hidden[-1]
 
-    def draw() -> np.ndarray:
-        drawn.append(random_start(table, init, generator))
-        return drawn[-1]
-
-    def run(table: Table, start: np.ndarray, settings: Settings) -> Descent:
-        if drawn and start is drawn[-1]:
+    def run(table: Table, start: Start, settings: Settings) -> Descent:
+        if start.is_random:
             settings = settings._replace(**_fading(table, method, start))
         ridge = settings.ridge or (least_ridge if settings.decay else _RIDGE)
-        return descend(method, table, start, settings._replace(ridge=ridge * table.mass), progress)
+        settings = settings._replace(ridge=ridge * table.mass)
+        return descend(method, table, start.weights, settings, progress)
 
     if restarts is None:
         work = table.rows * architecture.size**2
         restarts = next((count for most, count in _RESTARTS if work <= most and given is None), 0)
     generator: Any = np.random.default_rng(seed) if given is None or search or restarts else None
-    start = draw() if given is None else given
+    start = given or random_start(table, init, generator)
     settings = settings._replace(tol=_TOL)
     if search:
         # The right decay is the noise over the weights' spread, whatever the number of rows.
@@ -70,26 +66,26 @@ def auto(
             settings = settings._replace(decay=_DECAY_IF_FEWER * part.mass / part.rows)
         else:
             found = choose_decay(run, part, start, settings, isinstance(method, Damped), generator)
-            start, settings = found.weights, settings._replace(decay=found.settings.decay)
+            start, settings = Start(found.weights), settings._replace(decay=found.settings.decay)
 
     best = run(table, start, settings)
     for _ in range(restarts):
         if best.status == Status.GOAL or (not settings.goal and _is_exact(table, best)):
             break
-        other = run(table, draw(), settings)
+        other = run(table, random_start(table, init, generator), settings)
         if other.status == Status.GOAL or other.objective < best.objective:
             best = other
     if best.status != Status.CONVERGED or settings.decay:
         return [best]
     # Take the guard away, so that a fit with no decay is exactly least squares, if H allows.
     left = settings.max_iterations - best.iterations
-    further = run(
-        table, best.weights, Settings(0.0, left, least_ridge, goal=settings.goal, tol=_EXACT_TOL)
-    )
+    unguarded = Settings(0.0, left, least_ridge, goal=settings.goal, tol=_EXACT_TOL)
+    further = run(table, Start(best.weights), unguarded)
     return [best, further] if further.objective < best.objective else [best]
 
 
-def _method(architecture: Architecture) -> Method:
+def auto_method(architecture: Architecture) -> Method:
+    """The step that suits this network."""
     # Inverting an output activation on the targets would distort their errors, and the decay.
     projected = architecture.output_activation is None
     if len(architecture.hidden) == 1 and architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON:
@@ -97,7 +93,7 @@ def _method(architecture: Architecture) -> Method:
     return LineSearch(by_cholesky if projected else as_given, _PAIRS)
 
 
-def _fading(table: Table, method: Method, start: np.ndarray) -> dict[str, Any]:
+def _fading(table: Table, method: Method, start: Start) -> dict[str, Any]:
     """What suits a random start. Decay would flatten a deep network before it had learned."""
     if isinstance(method, Damped):
         return {"fading_ridge": _FADING_RIDGE * table.mass * method.projected}

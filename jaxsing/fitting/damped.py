@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsing.fitting.algebra import solve
-from jaxsing.fitting.architecture import Vector
+from jaxsing.fitting.architecture import Architecture, Vector
 from jaxsing.fitting.curvature import Sample, full_matrix, projected_matrix, sample_rows
 from jaxsing.fitting.methods import Move
 from jaxsing.fitting.objective import Number, Problem, as_given, by_cholesky, gradient
@@ -35,9 +35,13 @@ class Damped:
 
     projected: bool
 
+    def moved(self, architecture: Architecture) -> int:
+        """The number of weights that take the step."""
+        return architecture.inner_size if self.projected else architecture.size
+
     def begin(self, problem: Problem, weights: Vector) -> _Memory:
         """The memory before the first trial."""
-        size = problem.architecture.inner_size if self.projected else len(weights)
+        size = self.moved(problem.architecture)
         sample = sample_rows(problem) if self.projected else None
         model, one = (jnp.zeros(size), jnp.zeros((size, size))), jnp.ones(())
         return _Memory(weights, jnp.inf * one, *model, one, one, one, sample)

@@ -14,9 +14,11 @@ from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.curvature import log_volume
 from jaxsing.fitting.loop import Descent, Settings
 from jaxsing.fitting.objective import Problem, as_given, is_penalised
+from jaxsing.fitting.starts import Start
 from jaxsing.fitting.table import Table, rows_of, spread, with_columns
+from jaxsing.network.compiling import quick_options
 
-Run = Callable[[Table, np.ndarray, Settings], Descent]
+Run = Callable[[Table, Start, Settings], Descent]
 Path = list[tuple[Descent, Any]]  # Each fit, with its score.
 
 _RANGE = 1e9  # The path goes at most this far each way from its first decay.
@@ -33,7 +35,7 @@ _FAR_WORSE = 4.0  # Standard errors.
 def choose_decay(
     run: Run,
     table: Table,
-    start: np.ndarray,
+    start: Start,
     settings: Settings,
     has_curvature: bool,
     generator: np.random.Generator,
@@ -54,14 +56,14 @@ def choose_decay(
     return max(found, second, key=lambda descent: descent.settings.decay)
 
 
-def gentle(table: Table, start: np.ndarray, decay: float) -> float:
+def gentle(table: Table, start: Start, decay: float) -> float:
     """`decay`, or less if that would flatten the start's steep units before they had learned."""
-    inner = start[: table.architecture.inner_size]
+    inner = start.weights[: table.architecture.inner_size]
     return min(decay, _START_SHARE * spread(table) / (inner @ inner + 1e-300))
 
 
 def _by_evidence(
-    run: Run, table: Table, start: np.ndarray, settings: Settings
+    run: Run, table: Table, start: Start, settings: Settings
 ) -> tuple[Descent, list[Descent]]:
     """The decay of greatest evidence, or a larger one if an information criterion prefers it.
 
@@ -72,14 +74,14 @@ def _by_evidence(
     architecture, count = table.architecture, table.rows * np.count_nonzero(table.error_scale)
 
     def volume(descent: Descent, factor: float) -> float:
-        penalties = (factor * descent.settings.decay, descent.settings.ridge)
-        with table.hardware.context():
-            return float(
-                _volume(architecture, table.columns, table.error_scale, descent.weights, *penalties)
-            )
+        # As an array, because JAX would compile for Python's floats and again for NumPy's.
+        penalties = np.array([factor * descent.settings.decay, descent.settings.ridge])
+        return float(
+            _apply(_volume, table, table.columns, table.error_scale, descent.weights, *penalties)
+        )
 
     def visit(decay: float, path: Path) -> tuple[Descent, float]:
-        descent = run(table, path[-1][0].weights, settings._replace(decay=decay))
+        descent = run(table, Start(path[-1][0].weights), settings._replace(decay=decay))
         score = count * math.log(descent.objective + 1e-300) + volume(descent, 1)
         return descent, score if math.isfinite(score) else math.inf
 
@@ -98,7 +100,7 @@ def _by_evidence(
 
 
 def _by_hold_out(
-    run: Run, table: Table, start: np.ndarray, settings: Settings, candidates: np.ndarray
+    run: Run, table: Table, start: Start, settings: Settings, candidates: np.ndarray
 ) -> Descent:
     """The largest decay whose error on held-out rows is within a standard error of the least."""
     held = candidates[: math.ceil(_HELD_OUT * table.rows)]
@@ -110,9 +112,8 @@ def _by_hold_out(
     def visit(decay: float, path: Path) -> tuple[Descent, Float[np.ndarray, " held"]]:
         # L-BFGS is slow to undo a fit to the noise, so a larger decay starts afresh.
         lower = path and decay < path[-1][0].settings.decay
-        descent = run(
-            table, path[-1][0].weights if lower else start, settings._replace(decay=decay)
-        )
+        first = Start(path[-1][0].weights) if lower else start
+        descent = run(table, first, settings._replace(decay=decay))
         return descent, _squared_errors(table, whole, descent)[held]
 
     def standard_errors(errors: np.ndarray, least: np.ndarray) -> float:
@@ -139,8 +140,7 @@ def _outliers(table: Table, descents: list[Descent]) -> Int[np.ndarray, " outlie
 
 
 def _squared_errors(table: Table, columns: Any, descent: Descent) -> Float[np.ndarray, " rows"]:
-    with table.hardware.context():
-        return np.asarray(_errors(table.architecture, columns, descent.weights))
+    return _apply(_errors, table, columns, descent.weights)
 
 
 def _brief(table: Table, settings: Settings, iterations: int) -> Settings:
@@ -169,7 +169,16 @@ def _best(path: Path) -> tuple[Descent, Any]:
     return min(path, key=lambda visited: np.sum(visited[1]))
 
 
-@functools.partial(jax.jit, static_argnums=0)
+def _apply(function: Callable[..., Array], table: Table, *arrays: Any) -> np.ndarray:
+    with table.hardware.context():
+        return np.asarray(_compiled(function, table.hardware.device)(table.architecture, *arrays))
+
+
+@functools.cache
+def _compiled(function: Callable[..., Array], device: Any) -> Callable[..., Array]:
+    return jax.jit(function, static_argnums=0, compiler_options=quick_options(device))
+
+
 def _volume(
     architecture: Architecture,
     columns: Array,
@@ -185,7 +194,6 @@ def _volume(
     return log_volume(problem, as_given(problem, weights))
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def _errors(architecture: Architecture, columns: Array, weights: Array) -> Array:
     rows = rows_of(architecture, columns)
     drive = architecture.layers(weights)[-1] @ architecture.forward(weights, rows.x).features

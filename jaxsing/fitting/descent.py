@@ -12,6 +12,7 @@ from jaxsing.fitting.architecture import Vector
 from jaxsing.fitting.methods import Move
 from jaxsing.fitting.objective import Evaluation, Number, Problem, as_given, gradient
 from jaxsing.landscape.lanes import select
+from jaxsing.network.optimizers import built, in_types_of
 
 Evaluate = Callable[[Problem, Vector], Evaluation]
 
@@ -81,9 +82,8 @@ class Unguarded:
 
     def begin(self, problem: Problem, weights: Vector) -> Any:
         """The optimiser's first state, in the precision that its later ones have."""
-        state = () if self.optimizer is None else self._built(problem).init(weights)
-        later = jax.eval_shape(lambda: self.step(problem, state, weights).memory)
-        return jax.tree.map(lambda now, then: jnp.asarray(now, then.dtype), state, later)
+        state = () if self.optimizer is None else built(self.optimizer, problem.rate).init(weights)
+        return in_types_of(jax.eval_shape(lambda: self.step(problem, state, weights).memory), state)
 
     def step(self, problem: Problem, memory: Any, trial: Vector) -> Move:
         """Step down the gradient of half the objective."""
@@ -103,17 +103,10 @@ class Unguarded:
             change = -problem.rate * slope
         else:
             for_searches = {"value": objective / 2, "grad": slope, "value_fn": half_objective}
-            change, memory = self._built(problem).update(slope, memory, weights, **for_searches)
+            update = built(self.optimizer, problem.rate).update
+            change, memory = update(slope, memory, weights, **for_searches)
         broken = ~jnp.isfinite(slope).all()
         return Move(here.point, jnp.array(True), jnp.array(False), broken, weights + change, memory)
-
-    def _built(self, problem: Problem) -> Any:
-        import optax  # Not above, because it is slow to load.
-
-        built = (
-            self.optimizer if hasattr(self.optimizer, "update") else self.optimizer(problem.rate)
-        )
-        return optax.with_extra_args_support(built)
 
 
 def _moving(evaluate: Evaluate, problem: Problem, here: Evaluation) -> Vector:

@@ -10,6 +10,7 @@ from jaxsing.fitting.arguments import (
     checked_architecture,
     checked_method,
     checked_weights,
+    factorised,
     require_room,
 )
 from jaxsing.fitting.auto import auto
@@ -19,12 +20,11 @@ from jaxsing.fitting.loop import Descent, Settings, Status, descend
 from jaxsing.fitting.models import to_model, to_vector
 from jaxsing.fitting.progress import Progress
 from jaxsing.fitting.result import Fit, History
-from jaxsing.fitting.starts import INITS, random_start
+from jaxsing.fitting.starts import INITS, Start, random_start
 from jaxsing.fitting.table import Table, checked_columns, make_table
 from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.checks import number, require_x64, whole_number
 
-_BACKPROP_RATE = 0.01
 _LARGEST_ON_ONE_THREAD = 512  # The side of a matrix.
 _TOL = 1e-9
 
@@ -94,38 +94,40 @@ def fit(
     architecture = checked_architecture(x.shape[1], y.shape[1], choices, start)
     if init is not None and (init not in INITS or start is not None):
         raise ValueError(f"init must be one of {list(INITS)}, and not with a start, got {init!r}")
-    stepper = checked_method(method, rate, optimizer, restarts)
+    stepper, rate = checked_method(architecture, method, rate, optimizer, restarts)
     literal = method == "bpwa" and isinstance(stepper, Unguarded)
     limit = 1000 if max_iterations is None else max_iterations
     settings = Settings(
         decay=number("decay", 0 if decay is None else decay, at_least=0),
         max_iterations=whole_number("max_iterations", limit, at_least=0) * (method != "elm"),
-        rate=number("rate", _BACKPROP_RATE if rate is None else rate, at_least=1e-300),
+        rate=rate,
         goal=number("goal", goal, at_least=0),
         tol=_TOL,
     )
     restarts = None if restarts is None else whole_number("restarts", restarts, at_least=0)
     many = isinstance(seed, range | list | tuple) or np.ndim(seed) > 0
-    require_room(architecture, len(x), method, len(seed) if many else 1)
+    require_room(architecture, stepper, len(x), len(seed) if many else 1)
     seeds = [whole_number("seed", one, at_least=0) for one in (seed if many else [seed])]
     standardize = not literal if standardize is None else standardize
-    table = make_table(architecture, x, y, checked_weights(weights, len(x)), standardize)
-    given = None if start is None else checked_columns("start", to_vector(table, start))[:, 0]
+    weights, invert = checked_weights(weights, len(x)), method in ("bpwa", "elm")
+    table = make_table(architecture, x, y, weights, standardize, invert=invert)
+    given = None
+    if start is not None:
+        given = Start(checked_columns("start", to_vector(table, start))[:, 0])
     watcher = Progress(progress)
 
     def run(seed: int) -> Fit:
-        if stepper is None:
+        if method == "auto":
             plan = (given, init, decay is None and not goal, restarts, seed)
-            return _result(table, auto(table, settings, *plan, watcher), one_output, names)
-        first = random_start(table, init, np.random.default_rng(seed)) if given is None else given
-        descent = descend(stepper, table, first, settings, watcher)
+            return _result(table, auto(stepper, table, settings, *plan, watcher), one_output, names)
+        first = given or random_start(table, init, np.random.default_rng(seed))
+        descent = descend(stepper, table, first.weights, settings, watcher)
         if method == "elm" and descent.status == Status.MAX_ITERATIONS:
             descent = descent._replace(status=Status.CONVERGED)
         return _result(table, [descent], one_output, names)
 
-    factorised = architecture.size if method == "lm" else architecture.hidden[-1]
-    blas = one_thread() if factorised <= _LARGEST_ON_ONE_THREAD else contextlib.nullcontext()
-    with blas, contextlib.closing(watcher):
+    is_small = factorised(architecture, stepper) <= _LARGEST_ON_ONE_THREAD
+    with one_thread() if is_small else contextlib.nullcontext(), contextlib.closing(watcher):
         return _for_each(run, seeds, table, watcher) if many else run(seeds[0])
 
 

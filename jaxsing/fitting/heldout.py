@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 _ENOUGH_ROWS = 10_000  # More would hardly change a score.
 
 Inputs = Float[np.ndarray, "rows n"]
 Outputs = Float[np.ndarray, "rows m"]
 Predictor = Callable[[Inputs], np.ndarray]
+Train = Callable[[Bool[np.ndarray, " rows"]], Predictor]  # From the rows that it may see.
 
 
 class HeldOut(NamedTuple):
@@ -43,16 +44,15 @@ def split(x: Inputs, folds: int, seed: int) -> list[Int[np.ndarray, " _"]]:
     return [np.flatnonzero(part == fold) for fold in range(min(folds, needed))]
 
 
-def hold_out(
-    x: Inputs, y: Outputs, parts: list[np.ndarray], train: Callable[[Inputs, Outputs], Predictor]
-) -> HeldOut:
+def hold_out(x: Inputs, y: Outputs, parts: list[np.ndarray], train: Train) -> HeldOut:
     """Predict each part from all other rows, by `train` and by least squares."""
 
-    def predictions(fit: Callable[[Inputs, Outputs], Predictor]) -> Outputs:
-        each = (fit(np.delete(x, rows, 0), np.delete(y, rows, 0))(x[rows]) for rows in parts)
+    def predictions(fit: Train) -> Outputs:
+        each = (fit(np.isin(np.arange(len(x)), rows, invert=True))(x[rows]) for rows in parts)
         return np.concatenate([values.reshape(len(values), -1) for values in each])
 
-    return HeldOut(y[np.concatenate(parts)], predictions(train), predictions(_linear))
+    linear = predictions(lambda seen: _linear(x[seen], y[seen]))
+    return HeldOut(y[np.concatenate(parts)], predictions(train), linear)
 
 
 def _linear(x: Inputs, y: Outputs) -> Predictor:

@@ -1,7 +1,6 @@
 """The one training loop. It is compiled, and runs in stretches so that it can be watched."""
 
 import functools
-import time
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -18,9 +17,10 @@ from jaxsing.fitting.objective import Number, Point, Problem
 from jaxsing.fitting.table import Table, rows_of
 from jaxsing.landscape.hardware import Hardware
 from jaxsing.landscape.lanes import put, select
+from jaxsing.network.compiling import quick_options
+from jaxsing.network.pace import Pace
 
 _FEWEST_TRIALS, _MOST_TRIALS = 3, 128  # In one stretch, which allocates its memory afresh.
-_STRETCH_SECONDS = 0.3  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**32  # Rows × weights² × trials.
 _CALM_ITERATIONS = 5
 _DECAY_FADE, _RIDGE_FADE = 0.96, 0.5  # In each iteration.
@@ -90,26 +90,30 @@ def descend(
     """Run `method` from `start`. Where the stretches end changes no result."""
     size, rows = len(start), table.columns.shape[1]
     program, state = _program(method, table.architecture, table.hardware, table.columns.shape)
-    trials = min(max(_FEWEST_TRIALS, _FIRST_STRETCH // (rows * size**2)), _MOST_TRIALS)
-    trace, stride, done = np.empty((0, 2 + size)), 1, -1
+    pace = Pace(_FIRST_STRETCH // (rows * size**2), fewest=_FEWEST_TRIALS, most=_MOST_TRIALS)
+    trace, done = np.empty((0, 2 + size)), -1
     while True:
-        numbers = np.concatenate([(trials, done < 0, *settings), table.error_scale, start])
-        clock = time.perf_counter()
-        state, report = program(numbers, table.columns, state)
-        report = np.asarray(report)
+        with pace.stretch() as trials:
+            numbers = np.concatenate([(trials, done < 0, *settings), table.error_scale, start])
+            state, report = program(numbers, table.columns, state)
+            report = np.asarray(report)
         status, iterations = int(report[0]), int(report[1])
         fresh = report[size + 4 :].reshape(-1, 2 + size)[: iterations - done]
-        trace = np.concatenate([trace, fresh]) if len(trace) else fresh
+        trace = _thinned(np.concatenate([trace, fresh]), iterations)
         if status:
             weights, (objective, error) = report[2 : size + 2], report[size + 2 : size + 4].tolist()
             ending = (Status(status), max(iterations, 0))
-            return Descent(weights, objective, error, *ending, trace.copy(), settings)
+            return Descent(weights, objective, error, *ending, trace, settings)
         progress(iterations - max(done, 0), float(report[size + 3]))
-        while iterations > stride * _MOST_RECORDS:
-            stride *= 2
-        trace, done = trace[trace[:, 0] % stride == 0], iterations
-        speed = _STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9)
-        trials = min(max(_FEWEST_TRIALS, int(trials * speed)), _MOST_TRIALS)
+        done = iterations
+
+
+def _thinned(trace: np.ndarray, iterations: int) -> np.ndarray:
+    """The last record, and of the others every second, fourth and so on, if there are many."""
+    if iterations <= _MOST_RECORDS:
+        return trace
+    stride = 2 ** ((iterations - 1) // _MOST_RECORDS).bit_length()
+    return trace[(trace[:, 0] % stride == 0) | (trace[:, 0] == iterations)]
 
 
 @functools.lru_cache(maxsize=128)
@@ -139,6 +143,7 @@ def _program(
 
     count = 2 + len(Settings._fields)
     options: Any = {"xla_cpu_prefer_vector_width": 512} if hardware.device.platform == "cpu" else {}
+    options |= quick_options(hardware.device)
     with hardware.context():
         numbers = np.zeros(count + architecture.outputs + architecture.size)
         columns = jax.ShapeDtypeStruct(shape, float)

@@ -1,9 +1,7 @@
 """Between users' networks, in their own units, and the loop's vectors in standard units."""
 
-import functools
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -11,6 +9,7 @@ from jaxsing.fitting.architecture import Architecture
 from jaxsing.fitting.table import Table, reciprocal
 from jaxsing.network.deep import DeepMLP
 from jaxsing.network.mlp import MLP
+from jaxsing.network.order import from_layers
 
 Model = MLP | DeepMLP
 
@@ -69,7 +68,10 @@ def to_model(table: Table, weights: Float[np.ndarray, "*batch weights"], one_out
     else:
         bias = None
     inner, inner_bias = pairs.pop()
-    top = jax.tree.unflatten(_structure(architecture.activation), [inner, outer, inner_bias, bias])
+    # The checks and copies of `MLP` would take as long as a small fit.
+    top = from_layers(
+        architecture.activation, inner=inner, outer=outer, inner_bias=inner_bias, outer_bias=bias
+    )
     if architecture.is_shallow:
         return top
     return DeepMLP(pairs, top, output_activation=architecture.output_activation)
@@ -81,10 +83,3 @@ def _layers(model: Model) -> list[tuple[Any, Any]]:
     outer = np.asarray(top.outer).reshape(top.units, -1).T
     outer_bias = None if top.outer_bias is None else np.asarray(top.outer_bias).ravel()
     return [*below, (top.inner, top.inner_bias), (outer, outer_bias)]
-
-
-@functools.lru_cache(maxsize=64)
-def _structure(activation: Any) -> Any:
-    """An `MLP` made from this skips the checks and copies, which take as long as a small fit."""
-    example = MLP([[0]], [0], activation=activation, inner_bias=[0], outer_bias=0)
-    return jax.tree.structure(example)

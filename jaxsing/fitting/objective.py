@@ -46,9 +46,7 @@ class Evaluation(NamedTuple):
 
     point: Point
     forward: Forward
-    pull: Float[
-        Array, "outputs rows"
-    ]  # The derivative of half the objective in the output's drive.
+    pull: Float[Array, "outputs rows"]  # ∂(half the objective)/∂(the output's drive)
 
 
 def is_penalised(architecture: Architecture) -> Float[np.ndarray, " weights"]:

@@ -1,5 +1,7 @@
 """Where a fit begins."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float
 
@@ -9,9 +11,14 @@ from jaxsing.network.initialisers import nguyen_widrow, uniform
 INITS = ("nguyen-widrow", "uniform")
 
 
-def random_start(
-    table: Table, init: str | None, generator: np.random.Generator
-) -> Float[np.ndarray, " weights"]:
+class Start(NamedTuple):
+    """First weights, in standard units. Random ones have not yet learned anything."""
+
+    weights: Float[np.ndarray, " weights"]
+    is_random: bool = False
+
+
+def random_start(table: Table, init: str | None, generator: np.random.Generator) -> Start:
     """By default, Nguyen–Widrow for one input and U[−1, 1]/√n for more."""
     architecture = table.architecture
     active = 2.0 if architecture.activation == "sigmoid" else 1.0
@@ -31,4 +38,4 @@ def random_start(
         else:
             layer = uniform(generator, units, inputs, 1.0 if init else inputs**-0.5)
         layers.append(layer[:, :width].ravel())
-    return np.concatenate(layers)
+    return Start(np.concatenate(layers), is_random=True)

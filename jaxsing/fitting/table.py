@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.architecture import Architecture
-from jaxsing.fitting.inverse import inverted
+from jaxsing.fitting.inverse import checked_limits, inverted
 from jaxsing.fitting.objective import Rows
 from jaxsing.landscape.hardware import Hardware, find_hardware, host
 from jaxsing.network.checks import real_numbers
@@ -17,6 +17,7 @@ from jaxsing.network.keys import row_keys
 _LARGEST_VALUE = 1e100  # Not far above, squares overflow.
 _SIZES_PER_DOUBLING = 4
 _LEAST_PADDING = 16
+_FULL_ENOUGH = 0.6
 _WORTH_A_GPU = 2**26  # Rows × weights².
 
 
@@ -41,7 +42,7 @@ class Table(NamedTuple):
 
 
 def rows_of(architecture: Architecture, columns: Any) -> Rows:
-    """Name the parts of `Table.columns`. Without an output activation, the drive is y itself."""
+    """Name the parts of `Table.columns`. Unless the targets were inverted, the drive is y."""
     width, outputs = architecture.shapes[0][1], architecture.outputs
     return Rows(
         columns[:width], columns[width : width + outputs], columns[-1 - outputs : -1], columns[-1:]
@@ -77,14 +78,22 @@ def make_table(
     y: Float[np.ndarray, "rows outputs"],
     weights: Float[np.ndarray, " rows"] | None,
     standardize: bool,
+    *,
+    invert: bool = False,
 ) -> Table:
-    """Standard units have mean square 1, mean 0 if a bias can undo that, and mean weight 1."""
+    """Standard units have mean square 1, mean 0 if a bias can undo that, and mean weight 1.
+
+    With `invert`, the table also holds the drive of the output layer that gives each target.
+    """
+    given = len(x)
     if weights is not None and not weights.all():
         x, y, weights = (array[weights > 0] for array in (x, y, weights))
     count, inputs = x.shape
     linear = architecture.output_activation is None
-    height = architecture.shapes[0][1] + architecture.outputs * (1 if linear else 2) + 1
-    columns = np.zeros((height, _padded(count)))
+    invert = invert and not linear
+    height = architecture.shapes[0][1] + architecture.outputs * (1 + invert) + 1
+    # A fold that is held out by weights of zero shares the compiled code of its whole table.
+    columns = np.zeros((height, _padded(given if count >= _FULL_ENOUGH * given else count)))
     rows: Any = rows_of(architecture, columns[:, :count])
     typical = 1.0 if weights is None or not standardize else weights.mean()
     rows.root[:] = 1 if weights is None else np.sqrt(weights / typical)
@@ -93,10 +102,12 @@ def make_table(
     x_units = _rescale(rows.x[:inputs], share, standardize, architecture.inner_bias)
     y_units = _rescale(rows.y, share, standardize and linear, architecture.outer_bias)
     if not linear:
+        limits = checked_limits(architecture.output_activation, rows.y)
+    if invert:
         # With the padding, so that a new number of rows compiles nothing.
         padded: Any = rows_of(architecture, columns)
         padded.y[:, count:] = rows.y[:, :1]
-        padded.drive[:] = inverted(architecture.output_activation, padded.y)
+        padded.drive[:] = inverted(architecture.output_activation, padded.y, *limits)
     hardware = host() if count * architecture.size**2 < _WORTH_A_GPU else None
     table = Table(
         architecture,

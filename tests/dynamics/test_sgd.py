@@ -1,3 +1,4 @@
+import functools
 import pickle
 import tracemalloc
 
@@ -11,6 +12,8 @@ from reference import network, rows, scipy_flow, stack
 import jaxsing as js
 from jaxsing.dynamics.stochastic import batches, blocks
 from jaxsing.landscape import hardware
+from jaxsing.network import pace
+from jaxsing.network.compiling import quick_options
 
 START = js.guo.table_1_start()
 SET = {"data": 30, "batch_size": 4, "noise": 0.1}  # The last batch of a pass has two samples.
@@ -20,7 +23,7 @@ def plain_loop(start, optimizer, batches):
     """The weights before and after each step, and each batch's error, from autodiff and optax."""
     optimizer = optax.with_extra_args_support(optimizer)
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=quick_options(jax.devices()[0]))
     def step(weights, state, x, y):
         def error(weights):
             return jnp.mean((js.MLP(**weights)(x) - y) ** 2) / 2
@@ -176,7 +179,7 @@ def test_other_runs_and_the_length_of_stretches_change_no_bit(monkeypatch, teach
     starts = js.random_starts(70, 2, 2)
     runs = js.sgd(starts, teacher, steps=500, seed=range(70), **options)
     monkeypatch.setattr(blocks, "_FIRST_STRETCH", 1)
-    monkeypatch.setattr(blocks, "_STRETCH_SECONDS", 0)
+    monkeypatch.setattr(pace, "_STRETCH_SECONDS", 0)
     alone = js.sgd(starts[45], teacher, steps=500, seed=45, **options)
     np.testing.assert_array_equal(rows(alone.students), rows(runs[45].students))
     np.testing.assert_array_equal(alone.loss, runs[45].loss)

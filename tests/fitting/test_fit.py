@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import jaxsing as js
 from jaxsing import Status
 from jaxsing.fitting import loop
+from jaxsing.network import pace
 
 X, Y, X_TEST, Y_TEST, HIDDEN = js.chen.hermite(0)
 START = js.fit(X, Y, HIDDEN, method="elm", init="uniform", standardize=False).model
@@ -48,11 +49,9 @@ def test_rat42_matches_the_certified_values(start, method):
 
 
 def test_literal_bpwa_is_the_papers_two_phases():
-    inner = js.fit(X, Y, 3, method="elm", init="uniform", standardize=False).model
-    result, inner = (
-        js.fit(X, Y, start=inner, method="bpwa", rate=1e-4, max_iterations=5),
-        inner_of(inner),
-    )
+    result = js.fit(X, Y, 3, method="bpwa", init="uniform", rate=1e-4, max_iterations=5)
+    inner = inner_of(result.history.models[0])
+    assert len(result.history) == 6
     for model, error in zip(result.history.models, result.history.error, strict=True):
         h = features(inner)
         outer = np.linalg.pinv(h) @ Y
@@ -115,6 +114,18 @@ def test_backprop_is_a_plain_optax_loop():
         np.testing.assert_allclose(js.flatten(recorded), js.flatten(model), rtol=1e-8, atol=1e-12)
         change, state = step(model, state)
         model = optax.apply_updates(model, change)
+
+
+def test_an_optimiser_may_look_at_its_rate():
+    def warming(rate):
+        return optax.sgd(optax.warmup_cosine_decay_schedule(0, rate, 1, 9))
+
+    model = jax.tree.map(lambda leaf: np.asarray(leaf) / 1e3, START)
+    options = {"method": "backprop", "standardize": False, "max_iterations": 2}
+    result = js.fit(X, Y, start=model, optimizer=warming, rate=1e-4, **options)
+    biases = result.history.models.outer_bias
+    expected = [0, -1e-4 * np.sum(np.asarray(model(X)) - Y)]
+    np.testing.assert_allclose(np.diff(biases), expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +202,7 @@ def test_constant_columns_duplicate_rows_and_more_units_than_rows():
     assert squares(result, np.column_stack([X_TEST, 1e3 * X_TEST]), Y_TEST) < 0.4
     assert squares(js.fit(X[:3], Y[:3], HIDDEN), X[:3], Y[:3]) < 1e-4
     np.testing.assert_allclose(js.fit(X, 0 * Y + 0.7, HIDDEN).predict(X_TEST), 0.7, rtol=1e-14)
-    x, y = X[:25], Y[:25]
+    x, y = X[:24], Y[:24]
     once, repeated = js.fit(x, y, HIDDEN), js.fit(np.repeat(x, 4, 0), np.repeat(y, 4), HIDDEN)
     np.testing.assert_allclose(repeated.predict(X_TEST), once.predict(X_TEST), atol=0.05)
 
@@ -219,9 +230,10 @@ def test_seeds_stretches_and_nearby_sizes_change_nothing_and_compile_nothing(mon
     alone = js.fit(X, Y, HIDDEN, seed=4, max_iterations=300, **PLAIN)
     programs, calls = loop._program.cache_info().misses, []
     js.fit(X[:-3], Y[:-3], HIDDEN, **PLAIN)
+    js.fit(X, Y, HIDDEN, weights=np.arange(100) % 3 > 0, **PLAIN)  # A fold.
     assert loop._program.cache_info().misses == programs
     monkeypatch.setattr(loop, "_FIRST_STRETCH", 1)
-    monkeypatch.setattr(loop, "_STRETCH_SECONDS", 0)
+    monkeypatch.setattr(pace, "_STRETCH_SECONDS", 0)
     watch = {"progress": lambda *seen: calls.append(seen), "max_iterations": 300}
     together = js.fit(X, Y, HIDDEN, seed=[9, 4, 2], **watch, **PLAIN)
     np.testing.assert_array_equal(together[1].history.error, alone.history.error)
@@ -230,8 +242,7 @@ def test_seeds_stretches_and_nearby_sizes_change_nothing_and_compile_nothing(mon
 
 def test_a_long_history_is_thinned_and_keeps_both_ends():
     result = js.fit(X, Y, HIDDEN, method="backprop", max_iterations=5001)
-    assert 512 <= len(result.history) <= 1200
-    assert result.history.iteration[[0, -1]].tolist() == [0, 5001]
+    assert result.history.iteration.tolist() == [*range(0, 5001, 8), 5001]
 
 
 @pytest.mark.parametrize(
@@ -251,6 +262,8 @@ def test_a_long_history_is_thinned_and_keeps_both_ends():
         ({"output_activation": jnp.sin}, "must be increasing"),
         ({"rate": 0.1}, "rate and optimizer are for"),
         ({"method": "bpwa", "rate": 0.1, "optimizer": optax.sgd(1)}, "rate cannot change"),
+        ({"method": "bpwa", "optimizer": "adam"}, "must be an optax optimiser"),
+        ({"method": "backprop", "optimizer": abs}, "must be an optax optimiser"),
         ({"method": "lm", "restarts": 2}, "restarts is for"),
         ({"weights": -np.ones(100)}, "must not be negative"),
         ({"weights": np.ones(3)}, "one entry for each"),

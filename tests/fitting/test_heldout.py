@@ -8,8 +8,8 @@ def test_no_fit_sees_a_copy_of_a_row_that_it_is_scored_on():
     x = np.repeat(np.random.default_rng(0).normal(size=(40, 2)), 3, axis=0) * [1e-8, 1e8]
     y = x @ [[1e8], [2e-8]] + 5
 
-    def memory(seen, _):
-        return lambda new: np.isin(new[:, 0], seen[:, 0])
+    def memory(seen):
+        return lambda new: np.isin(new[:, 0], x[seen, 0])
 
     parts = split(x, 5, seed=0)
     held_out = hold_out(x, y, parts, memory)

@@ -1,7 +1,6 @@
 """Carry every run of `sgd` through the compiled loop, a block and a short stretch at a time."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,9 +12,9 @@ from jaxsing.dynamics.stochastic.batches import Layout
 from jaxsing.dynamics.stochastic.descent import Task, programs
 from jaxsing.landscape.hardware import in_threads
 from jaxsing.network.memory import require_memory
+from jaxsing.network.pace import Pace
 
 _LARGEST_WEIGHT = 1e100  # Not far above, the loss overflows.
-_STRETCH_SECONDS = 0.2  # Compiled code cannot be interrupted, so Ctrl-C waits about this long.
 _FIRST_STRETCH = 2**13  # Steps × samples × units.
 _MOST_BLOCKS = 16  # For each worker, that are under way at once.
 _WORKSPACE = 2**26  # Bytes for each worker's blocks, if it has more than one.
@@ -58,15 +57,15 @@ def train(
         chosen = np.minimum(first + np.arange(lanes), count - 1).reshape(layout.lanes)
         inputs = (np.moveaxis(a[chosen], 0, -1) if layout.lanes else a[chosen] for a in starts)
         block, state = begin(optimizer, task, *inputs)
-        done, length = 0, max(1, _FIRST_STRETCH // (layout.batch * k))
+        done, pace = 0, Pace(_FIRST_STRETCH // (layout.batch * k))
         while True:
-            until, clock = min(done + length, steps), time.perf_counter()
-            state = advance(optimizer, task, block, state, np.int64(until))
-            if until == steps or np.isfinite(np.asarray(state.learner.diverged)).all():
-                break
-            factor = min(_STRETCH_SECONDS / (time.perf_counter() - clock + 1e-9), 64)
+            with pace.stretch() as length:
+                until = min(done + length, steps)
+                state = advance(optimizer, task, block, state, np.int64(until))
+                if until == steps or np.isfinite(np.asarray(state.learner.diverged)).all():
+                    break
             yield (until - done) * runs
-            done, length = until, max(1, int(length * factor))
+            done = until
         rows = slice(first, first + runs)
         for whole, part in zip(records, state.records, strict=True):
             whole[rows] = runs_first(part)[:runs, :points]

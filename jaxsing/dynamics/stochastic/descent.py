@@ -67,19 +67,26 @@ class State(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def programs(layout: Layout) -> tuple[Callable, Callable]:
     """`_begin` and `_advance` for this layout. An optimiser of `None` is plain gradient descent."""
+    prepare = layout.jit(functools.partial(_begin, layout))  # One for all optimisers.
+    start = layout.jit(lambda optimizer, *args: optimizer.start(*args), static_argnums=0)
+
+    def begin(optimizer: "Optimizer | None", *args: Any) -> tuple[Block, State]:
+        block, state = prepare(*args)
+        if optimizer is None:
+            return block, state
+        memory = start(optimizer, state.learner.layers, block.rates)
+        return block, state._replace(learner=state.learner._replace(memory=memory))
 
     def advance(optimizer: "Optimizer | None", *args: Any) -> State:
         function = functools.partial(_advance, layout, optimizer)
         native = optimizer is None or optimizer.native
         return (layout.hardware.kernel(function) if native else function)(*args)
 
-    begin = functools.partial(_begin, layout)
-    return layout.jit(begin, static_argnums=0), layout.jit(advance, static_argnums=0)
+    return begin, layout.jit(advance, static_argnums=0)
 
 
 def _begin(
     layout: Layout,
-    optimizer: "Optimizer | None",
     task: Task,
     weights: Weights,
     rates: Float[Array, "3 *lanes"],
@@ -94,9 +101,8 @@ def _begin(
     elif layout.size is None:
         errors = feed.evaluate(layout, none_yet, layers)[0]
     limit = (_RUNAWAY * (1 + task.source.label_scale() + jnp.abs(layers["outer"]).max(0))) ** 2
-    memory = None if optimizer is None else optimizer.start(layers, rates)
     records = Records(*(jnp.zeros((len(task.stops), *row.shape)) for row in (weights, zero, zero)))
-    learner = Learner(layers, memory, errors, zero + jnp.inf)
+    learner = Learner(layers, None, errors, zero + jnp.inf)
     return Block(feed, rates, limit), State(learner, records, none_yet, none_yet)
 
 

@@ -1,6 +1,7 @@
 """An optax optimiser, applied to each run of a block as if that run were alone."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from jax.experimental import layout
 from jaxtyping import Array, Float
 
 from jaxsing.dynamics.stochastic.backprop import Layers
+from jaxsing.network.optimizers import RATE_NOT_KNOWN, built, in_types_of
 
 Rates = Float[Array, "3 *lanes"]  # η, and the shares of it for the inner and outer weights.
 Found = tuple[Float[Array, "*lanes"], Layers]  # The error on a batch, and its gradient.
@@ -41,11 +43,10 @@ class Optimizer:
 
         def one_run(layers: Layers, rates: Rates) -> Any:
             state = self.make(rates[0]).init(layers)
-            # Some begin in single precision, and the state of a loop cannot change its type.
             _, later = jax.eval_shape(
                 lambda: self._step(_stand_in, layers, state, rates, None, _stand_in(None, layers))
             )
-            return jax.tree.map(lambda now, then: jnp.asarray(now, then.dtype), state, later)
+            return in_types_of(later, state)
 
         return (jax.vmap(one_run, -1, self.axes) if rates.ndim > 1 else one_run)(layers, rates)
 
@@ -76,7 +77,7 @@ class Optimizer:
 
         shares = {"inner": rates[1], "outer": rates[2]}
         gradient = trained(found[1])
-        updates, state = optax.with_extra_args_support(self.make(rates[0])).update(
+        updates, state = self.make(rates[0]).update(
             gradient, state, layers, value=found[0], grad=gradient, value_fn=value_fn
         )
         return jax.tree.map(lambda w, s, u: w + s * u, layers, shares, updates), state
@@ -90,15 +91,7 @@ def prepare(
     on_cpu: bool,
 ) -> Optimizer:
     """Check the user's optimiser, and trace it on students of `(units, inputs)` in these lanes."""
-
-    def make(rate: Any) -> Any:
-        built = optimizer(rate) if callable(optimizer) else optimizer
-        if not (hasattr(built, "init") and hasattr(built, "update")):
-            raise TypeError(
-                "optimizer must be an optax optimiser, or a function from the rate to one, such as "
-                f"optax.adam; got {built!r:.80}"
-            )
-        return built
+    make = functools.partial(built, optimizer)
 
     def example(*lanes: int) -> tuple[Layers, Any]:
         inner, outer = jax.device_put((np.zeros((*shape, *lanes)), np.zeros((shape[0], *lanes))))
@@ -106,8 +99,7 @@ def prepare(
 
     try:
         state = jax.eval_shape(Optimizer(make, -1).start, *example())
-    except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
-        # Some of optax's schedules look at the value of the rate while they are built.
+    except RATE_NOT_KNOWN as error:
         if not callable(optimizer):
             raise
         if np.ptp(eta):

@@ -17,6 +17,7 @@ from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.checks import check_range, is_traced, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
+from jaxsing.network.optimizers import is_built, refuse_second_rate
 from jaxsing.network.order import host_rows
 
 _DEFAULT_RATE = 0.05  # That of the paper's online experiment.
@@ -77,12 +78,8 @@ def sgd(
         raise TypeError("sgd cannot run under jit, vmap or grad; give it a batch of starts")
     source, size = checked_source(students, teacher, data, noise)
     batch = _checked_batch(batch_size, size, shuffle)
-    timed = not hasattr(optimizer, "update")  # One that is already built hides its rate.
-    if not timed and rate is not None:
-        raise ValueError(
-            "rate cannot change an optimizer that is already built; "
-            "pass a function of the rate instead, as in optimizer=optax.adam"
-        )
+    refuse_second_rate(optimizer, rate)
+    timed = not is_built(optimizer)  # One that is already built hides its rate.
     default = _DEFAULT_RATE if timed else 1.0
     rates = np.stack(
         np.broadcast_arrays(*checked_rates("gradient", default if rate is None else rate)), -1
