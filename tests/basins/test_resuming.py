@@ -201,8 +201,10 @@ def test_a_block_with_a_damaged_record_is_computed_again(store, teacher, expecte
 )
 def test_other_settings_are_named_and_the_store_is_untouched(store, teacher, change, message):
     before = files(store)
-    with pytest.raises(FileExistsError, match=message):
+    with pytest.raises(FileExistsError, match=message) as refusal:
         js.sweep(**{"students": STARTS, "teacher": teacher, "store": store, **change})
+    remedy = ". Choose another name, or ask to overwrite it"
+    assert str(refusal.value) == refusal.value.reason + remedy
     assert files(store) == before
 
 

@@ -20,6 +20,17 @@ from jaxsing.basins.variables import Variable
 _LEAST_BYTES = 16  # For each start. Real results take several times more.
 
 
+class OtherStoreError(FileExistsError):
+    """The store belongs to another sweep. `reason` says how, without the remedy."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.reason}. Choose another name, or ask to overwrite it"
+
+
 @contextlib.contextmanager
 def open_journal(
     path: Path,
@@ -74,7 +85,7 @@ def _earlier_blocks(path: Path, made_from: dict[str, Any], overwrite: bool) -> S
             f"{name} was {earlier.get(name)} and is now {made_from.get(name)}" for name in names
         )
         fault = f"was made with other settings: {'; '.join(changes)}"
-    raise FileExistsError(f"{path} {fault}. Choose another name, or ask to overwrite it")
+    raise OtherStoreError(f"{path} {fault}")
 
 
 def _require_disk(path: Path, starts: int) -> None:
