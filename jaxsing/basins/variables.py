@@ -8,11 +8,10 @@ import numpy as np
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Shape
-from jaxsing.basins.result import PER_START, named_layers, result_layout
+from jaxsing.basins.result import named_layers, result_layout
 from jaxsing.landscape.task import Task
 from jaxsing.network.activations import name_of
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import LAYERS
 from jaxsing.singular.labels import Outcome, Singularity
 
 RATES = ("inner_rate", "outer_rate")
@@ -23,6 +22,7 @@ _WEIGHT_DIMS = {
     "outer_bias": ("output",),
     "sign": ("unit",),
 }
+_OF_A_STORE = ("block", "finished", "limits")
 _LABELS: dict[str, type[IntEnum]] = {"outcome": Outcome, "singularity": Singularity}
 
 
@@ -39,17 +39,28 @@ def sweep_variables(
 ) -> dict[str, Variable]:
     """What is known of a sweep before it runs. Starts and results are zeros, in no memory."""
     dims, shape = tuple(axis.name for axis in axes), tuple(len(axis.values) for axis in axes)
-    _check_names(dims)
     layout = result_layout(starts)
     layout |= {name.replace("final", "start"): layout[name] for name in layout if "final" in name}
-    variables = {
-        name: _variable(name, dims, np.broadcast_to(dtype(0), shape + own))
-        for name, (dtype, own) in layout.items()
-    }
-    for name, rate in zip(RATES, rates, strict=True):
-        varies = Variable(dims, np.broadcast_to(rate, shape), {})
-        variables[name] = varies if rate.ndim else Variable((), rate, {})
-    return variables | _task_variables(task, teacher, dims)
+
+    def on(dims: tuple[Any, ...]) -> dict[str, Variable]:
+        variables = {
+            name: _variable(name, dims, np.broadcast_to(dtype(0), shape + own))
+            for name, (dtype, own) in layout.items()
+        }
+        for name, rate in zip(RATES, rates, strict=True):
+            varies = Variable(dims, np.broadcast_to(rate, shape), {})
+            variables[name] = varies if rate.ndim else Variable((), rate, {})
+        return variables | _task_variables(task, teacher, dims)
+
+    # With numbers for the axes, the names that are left are the result's own.
+    none = Attractors.none(starts.units, starts.inputs + task.form.inner_bias)
+    _check_names(dims, names_in(on(tuple(range(len(dims)))) | attractor_variables(none, starts)))
+    return on(dims)
+
+
+def names_in(variables: dict[str, Variable]) -> set[str]:
+    """Those of the variables and of their dimensions."""
+    return {*variables, *(dim for variable in variables.values() for dim in variable.dims)}
 
 
 def attractor_variables(attractors: Attractors, starts: MLP) -> dict[str, Variable]:
@@ -120,13 +131,9 @@ def _variable(name: str, dims: tuple[str, ...], values: Any) -> Variable:
     return Variable(dims + own, np.asarray(values), legend)
 
 
-def _check_names(dims: tuple[str, ...]) -> None:
-    taken = {*PER_START, *RATES, "unit", "input", "block", "finished", "limits", "teacher_unit"}
-    taken |= {f"attractor_{name}" for name in [*Attractors.__annotations__, "number"]}
-    taken |= {f"{owner}_{layer}" for owner in ("start", "final", "teacher") for layer in LAYERS}
-    taken |= {"output", "other_input", "input_or_bias", "covariance", "sample", "data_x", "data_y"}
+def _check_names(dims: tuple[str, ...], taken: set[str]) -> None:
     for name in dims:
-        if name in taken:
+        if name in taken or name in _OF_A_STORE:
             raise ValueError(f"axes cannot be named {name!r}, because a result has that name")
         if dims.count(name) > 1:
             raise ValueError(f"two axes are named {name!r}")

@@ -18,8 +18,18 @@ Trained = Bool[np.ndarray, "a p"]
 REACH = 0.1  # How far the student may be moved, in the units of `natural_scale`.
 _STRIDE = 0.03  # The longest step.
 _MOST_STEPS = 200
-CLEAR = 100  # A curvature must be this many roundings to be trusted with a step.
+_CLEAR = 100  # A curvature must be this many roundings to be trusted with a step.
 _MOST_AT_ONCE, _HESSIAN_ENTRIES = 256, 2**16
+
+
+class Local(NamedTuple):
+    """The loss at a point, to second order in the weights that are trained."""
+
+    loss: float
+    rounding: float
+    gradient: Float[np.ndarray, " trained"]
+    hessian: Float[np.ndarray, "trained trained"]
+    scale: Float[np.ndarray, " trained"]  # See `natural_scale`.
 
 
 class CriticalPoint(NamedTuple):
@@ -28,7 +38,9 @@ class CriticalPoint(NamedTuple):
     weights: Rows
     loss: float
     rounding: float
-    signs: Float[np.ndarray, " p"]  # Of the Hessian's eigenvalues, with 0 for a flat direction.
+    hessian: Float[np.ndarray, "trained trained"]
+    scale: Float[np.ndarray, " trained"]
+    signs: Float[np.ndarray, " trained"]  # Of the eigenvalues, with 0 for a flat direction.
     doubt: Rows  # A shift of the size that the gradient's rounding could hide.
 
     @property
@@ -37,22 +49,30 @@ class CriticalPoint(NamedTuple):
         return self.loss <= self.rounding
 
 
-def settle(start: Rows, teacher: Rows) -> CriticalPoint | None:
+def settle(
+    start: Rows, teacher: Rows, trained: Bool[np.ndarray, " p"] | None = None
+) -> CriticalPoint | None:
     """Run Newton's method down to rounding. Give `None` if that fails within `REACH` of `start`."""
-    found = polish(start[None], teacher[None], np.ones((1, start.size), bool), np.array([True]))
-    if not found.critical[0]:
+    trained = np.ones(start.size, bool) if trained is None else trained
+    expand = functools.partial(_expand_some, PLAIN_TASK, teacher[None], 1)
+    (weights,), (critical,) = _newton(expand, start[None], trained[None], np.array([True]))
+    if not critical:
         return None
-    loss, _, hessian, scale, rounding = expand_one(found.weights[0], teacher)
-    curvatures, axes = np.linalg.eigh(scale.ravel()[:, None] * hessian * scale.ravel())
-    curved = np.abs(curvatures) > CLEAR * rounding
+    loss, rounding, _, hessian, scale = expand_one(weights, teacher, trained)
+    curvatures, axes = np.linalg.eigh(scale[:, None] * hessian * scale)
+    curved = np.abs(curvatures) > _CLEAR * rounding
     inverse = np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curved)
-    doubt = scale * (axes @ np.abs(inverse) * rounding).reshape(scale.shape)
-    return CriticalPoint(found.weights[0], float(loss), float(rounding), np.sign(inverse), doubt)
+    doubt = np.zeros(start.shape)
+    doubt.flat[trained] = scale * (axes @ np.abs(inverse) * rounding)
+    return CriticalPoint(weights, loss, rounding, hessian, scale, np.sign(inverse), doubt)
 
 
-def expand_one(weights: Rows, teacher: Rows) -> list[np.ndarray]:
-    """The loss, its gradient and Hessian, the `natural_scale` and the rounding."""
-    return [part[0] for part in _expand_some(PLAIN_TASK, teacher[None], 1, weights[None])]
+def expand_one(weights: Rows, teacher: Rows, trained: Bool[np.ndarray, " p"]) -> Local:
+    """The loss around one plain student."""
+    found = _expand_some(PLAIN_TASK, teacher[None], 1, weights[None])
+    loss, gradient, hessian, scale, rounding = (part[0] for part in found)
+    own = gradient.ravel()[trained], hessian[np.ix_(trained, trained)], scale.ravel()[trained]
+    return Local(float(loss), float(rounding), *own)
 
 
 class Points(NamedTuple):
@@ -69,7 +89,7 @@ def polish(
     teachers: ManyRows,
     trained: Trained,
     wanted: Bool[np.ndarray, " a"],
-    task: Task = PLAIN_TASK,
+    task: Task,
 ) -> Points:
     """Move the trained weights of each state that is `wanted`, if Newton's method converges."""
     count, p = trained.shape
@@ -107,7 +127,7 @@ def _newton(
         curvatures, axes = np.linalg.eigh(unit[:, :, None] * hessian[going] * unit[:, None])
         # Levenberg's damping. A soft direction is misjudged until the stiff ones have relaxed.
         damping = np.linalg.norm(slope, axis=1, keepdims=True) / (2 * _STRIDE)
-        curved = np.abs(curvatures) > CLEAR * rounding[going, None]
+        curved = np.abs(curvatures) > _CLEAR * rounding[going, None]
         inverse = curved * curvatures / (curvatures**2 + damping**2)
         step = np.einsum("aij,aj->ai", axes, inverse * np.einsum("aij,ai->aj", axes, slope))
         weights[going] -= (unit * step).reshape(-1, *start.shape[1:])

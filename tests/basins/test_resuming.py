@@ -11,6 +11,7 @@ from reference import network, rows
 import jaxsing as js
 from jaxsing import Outcome
 from jaxsing.basins import dispatch, gather
+from jaxsing.basins.attractors import Census
 from jaxsing.basins.plan import Plan
 
 STARTS = js.grid(js.guo.table_1_start(), w1=np.linspace(-1, 1, 7), w2=np.linspace(-1, 1, 20))
@@ -147,6 +148,19 @@ def test_files_that_changed_places_are_computed_again(store, teacher, expected, 
     js.sweep(STARTS, teacher, store=store)
     assert sum(computed) == 80
     assert_same(js.load_basins(store), expected)
+
+
+def test_a_store_that_loses_a_chunk_as_it_runs_stays_unfinished(tmp_path, teacher, monkeypatch):
+    close = Census.close
+
+    def lose_and_close(census):
+        (tmp_path / "loss/c/1/0").unlink()
+        return close(census)
+
+    monkeypatch.setattr(Census, "close", lose_and_close)
+    with pytest.raises(ValueError, match="damaged, in block 1"):
+        js.sweep(STARTS, teacher, store=tmp_path)
+    assert not js.open_basins(tmp_path, unfinished=True).finished
 
 
 def test_a_lost_root_is_mended_with_no_block_computed(store, teacher, expected, computed):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -77,6 +79,38 @@ def test_nothing_is_replaced_unasked_and_only_stores_ever_are(saved, small_map, 
     with pytest.raises(FileExistsError, match="not a jaxsing store"):
         js.save(tmp_path / "thesis", small_map, overwrite=True)
     assert (tmp_path / "thesis/draft.tex").read_text() == "years of work"
+
+
+def test_a_store_that_lost_its_root_is_still_ours_to_replace(small_map, teacher, tmp_path):
+    js.sweep(teacher, teacher, 0, store=tmp_path / "a")
+    (tmp_path / "a/zarr.json").unlink()
+    js.save(tmp_path / "a", small_map, overwrite=True)
+    assert js.open_basins(tmp_path / "a").shape == small_map.shape
+
+
+@pytest.mark.parametrize("names", [("sample", "covariance"), ("data_x", "start_inner_bias")])
+def test_an_axis_can_have_a_name_that_only_other_results_use(small_map, tmp_path, names):
+    axes = dict(zip(names, map(np.arange, small_map.shape), strict=True))
+    js.save(tmp_path / "a", small_map, axes=axes)
+    loaded = js.load_basins(tmp_path / "a")
+    xr.testing.assert_identical(js.to_xarray(loaded), js.to_xarray(small_map, axes=axes))
+    assert xr.open_zarr(tmp_path / "a").jaxsing_format == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("unit", {}),
+        ("attractor_number", {}),
+        ("finished", {}),
+        ("covariance", {"covariance": np.eye(2)}),
+        ("other_input", {"covariance": np.eye(2)}),
+        ("sample", {"teacher": (np.eye(2), np.ones(2))}),
+    ],
+)
+def test_an_axis_cannot_have_a_name_that_its_result_uses(small_map, name, change):
+    with pytest.raises(ValueError, match=f"cannot be named '{name}'"):
+        js.to_xarray(replace(small_map, **change), axes={name: range(24), "b": range(20)})
 
 
 def test_a_failed_write_keeps_the_earlier_store(saved, small_map, monkeypatch):

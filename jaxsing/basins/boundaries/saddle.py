@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 from jaxsing.basins.boundaries.labeller import Labeller
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, own_copy
-from jaxsing.singular.critical import CLEAR, Rows, expand_one, polish
+from jaxsing.singular.critical import Rows, settle
 from jaxsing.singular.distances import singularity
 from jaxsing.singular.labels import Singularity
 
@@ -66,28 +66,11 @@ class Terrain(NamedTuple):
         """Which weights move."""
         return self.rates > 0
 
-    def expand(self, weights: Rows) -> "Local":
-        """The loss to second order at these weights."""
-        loss, gradient, hessian, scale, rounding = expand_one(weights, self.teacher)
-        free = self.trained
-        trained = gradient.ravel()[free], hessian[np.ix_(free, free)], scale.ravel()[free]
-        return Local(float(loss), float(rounding), *trained)
-
     def spread(self, vector: Float[np.ndarray, " trained"]) -> Rows:
         """A change in the trained weights, as a change in all."""
         change = np.zeros(len(self.rates))
         change[self.trained] = vector
         return change.reshape(-1, self.teacher.shape[1])
-
-
-class Local(NamedTuple):
-    """The loss surface at a point."""
-
-    loss: float
-    rounding: float
-    gradient: Float[np.ndarray, " trained"]
-    hessian: Float[np.ndarray, "trained trained"]
-    scale: Float[np.ndarray, " trained"]  # See `natural_scale`.
 
 
 def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int) -> Saddle | None:
@@ -96,28 +79,25 @@ def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int
     If one direction is unstable, those of negative curvature form two cones, and under every rule
     each cone holds one branch. So the Hessian's eigenvector serves to find them.
     """
-    found = polish(weights[None], terrain.teacher[None], terrain.trained[None], np.array([True]))
-    point, converged = found.weights[0], found.critical[0]
-    loss, rounding, _, hessian, scale = terrain.expand(point)
-    if not converged or (np.abs(point - weights) > _CLOSE * terrain.spread(scale)).any():
+    point = settle(weights, terrain.teacher, terrain.trained)
+    if point is None or not (point.signs < 0).any():
         return None
-    curvatures = np.linalg.eigvalsh(scale[:, None] * hessian * scale) / (CLEAR * rounding)
-    if curvatures[0] >= -1:
+    if (np.abs(point.weights - weights) > _CLOSE * terrain.spread(point.scale)).any():
         return None
-    spectrum, axes = np.linalg.eigh(hessian)
+    spectrum, axes = np.linalg.eigh(point.hessian)
     direction = terrain.spread(axes[:, 0])
-    nudge = _NUDGE * direction / np.abs(axes[:, 0] / scale).max()
-    back, forth = labeller(from_rows(point + np.stack([-nudge, nudge]))).tolist()
+    nudge = _NUDGE * direction / np.abs(axes[:, 0] / point.scale).max()
+    back, forth = labeller(from_rows(point.weights + np.stack([-nudge, nudge]))).tolist()
     if forth == near:
         direction, back, forth = -direction, forth, back
     return Saddle(
-        student=own_copy(point),
-        loss=loss,
+        student=own_copy(point.weights),
+        loss=point.loss,
         spectrum=spectrum,
-        unstable=int((curvatures < -1).sum()),
-        flat=int((np.abs(curvatures) <= 1).sum()),
+        unstable=int((point.signs < 0).sum()),
+        flat=int((point.signs == 0).sum()),
         direction=own_copy(direction),
-        singularity=Singularity(int(_singularity(point, terrain.teacher))),
+        singularity=Singularity(int(_singularity(point.weights, terrain.teacher))),
         branches=(back, forth),
     )
 

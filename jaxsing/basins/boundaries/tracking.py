@@ -10,7 +10,7 @@ from jaxsing.basins.boundaries.labeller import Labeller
 from jaxsing.basins.boundaries.saddle import Terrain
 from jaxsing.basins.sweep import sweep
 from jaxsing.network.order import from_rows, host_rows
-from jaxsing.singular.critical import Rows
+from jaxsing.singular.critical import Rows, expand_one
 
 _PARTED = 1e-2  # The separation at which the pair is bisected again.
 _TIMES = np.geomspace(1e-2, 1e10, 64)  # At which the pair is looked at, in units of 1/rate.
@@ -62,7 +62,7 @@ def _coast(bracket: Bracket, terrain: Terrain) -> Bracket:
     state, root = bracket.at(0.5), np.sqrt(terrain.rates[terrain.trained])
 
     def reversed_flow(point: np.ndarray) -> tuple[Any, Any, Any]:
-        here = terrain.expand(state + terrain.spread(root * point))
+        here = expand_one(state + terrain.spread(root * point), terrain.teacher, terrain.trained)
         hessian = root[:, None] * here.hessian * root
         unstable = np.linalg.eigh(hessian).eigenvectors[:, 0]
         mirror = 2 * np.outer(unstable, unstable) - np.eye(len(point))

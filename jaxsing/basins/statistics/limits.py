@@ -34,11 +34,8 @@ def attractor_table(basins: "Basins", by: str, largest: int | None, confidence: 
             "use share_table and basins.attractors"
         )
     most = None if largest is None else whole_number("largest", largest)
-    level, groups, attractors = (
-        checked_confidence(confidence),
-        Groups(basins, by),
-        basins.attractors,
-    )
+    level, groups = checked_confidence(confidence), Groups(basins, by)
+    attractors = basins.attractors
     rows = np.flatnonzero(groups.keys % groups.labels.count < groups.labels.limits)
     if most is not None:
         rows = rows[np.argsort(-groups.counts[rows], kind="stable")[:most]]
@@ -89,10 +86,8 @@ def _furthest_runs(groups: Groups) -> Int[np.ndarray, " groups"]:
 
 def _gather(basins: "Basins", runs: Int[np.ndarray, " a"]) -> dict[str, np.ndarray]:
     """What the table needs of these runs. Blocks that hold none of them are not read."""
-    count, layers = (
-        len(runs),
-        Form.of(basins.starts).layers(basins.starts.units, basins.starts.inputs),
-    )
+    count, starts = len(runs), basins.starts
+    layers = Form.of(starts).layers(starts.units, starts.inputs)
     found = {
         "attractor": np.empty(count, np.int64),
         "singularity": np.empty(count, np.int64),

@@ -17,8 +17,9 @@ from numcodecs import CRC32C
 from jaxsing.basins.attractors import Limits, Sightings
 from jaxsing.basins.blocks import Block, Shape, blocks_of
 from jaxsing.basins.dispatch import Computed
-from jaxsing.basins.store.reading import DamagedStoreError, StoredArray, open_group
-from jaxsing.basins.store.writing import LIMITS, Writer
+from jaxsing.basins.store.arrays import DamagedStoreError, StoredArray, open_group
+from jaxsing.basins.store.root import LIMITS
+from jaxsing.basins.store.writing import Writer
 from jaxsing.basins.variables import Variable
 
 
@@ -41,7 +42,7 @@ class Journal:
             try:
                 seen = self._read_limits(block)
                 found = {name: array[block.region] for name, array in arrays.items()}
-            except (FileNotFoundError, DamagedStoreError):
+            except DamagedStoreError:
                 continue
             results = {
                 name: values.reshape(block.size, *values.shape[len(self.block) :])
@@ -75,21 +76,25 @@ class Journal:
         return computed
 
     def finish(self, table: dict[str, Variable], number: Callable[[Sightings], np.ndarray]) -> None:
-        """Write each start's attractor and their table, and only then mark the store finished."""
+        """Write each start's attractor and their table, and only then mark the store finished.
+
+        Reading a record checks its seal, so a store that lost a chunk meanwhile stays unfinished.
+        """
         for block in blocks_of(self._writer.shape, self.block):
             self._writer.write_block(block, {"attractor": number(self._read_limits(block))})
         self._writer.write_frame(table, finished=True)
 
     def _read_limits(self, block: Block) -> Sightings:
         path = self._writer.path / _record(block)
+        damaged = f"{self._writer.path} is damaged, in block {block.number}"
         try:
             record = np.load(io.BytesIO(CRC32C().decode(path.read_bytes())), allow_pickle=False)
             if bytes(record["seal"]) == bytes(self._seal(block)):
                 limits = Limits(*(record[name] for name in Limits._fields))
                 return Sightings(limits, record["cell_of_start"])
-        except (RuntimeError, EOFError, KeyError, ValueError) as error:
-            raise DamagedStoreError(f"{path} is damaged: {error}") from error
-        raise DamagedStoreError(f"{path} does not belong with its chunks")
+        except (FileNotFoundError, RuntimeError, EOFError, KeyError, ValueError) as error:
+            raise DamagedStoreError(f"{damaged}: {error}") from error
+        raise DamagedStoreError(f"{damaged}: its record does not belong with its chunks")
 
     def _seal(self, block: Block) -> np.ndarray:
         """Binds a record to its sweep, its place and its chunks, which are sound in any place."""

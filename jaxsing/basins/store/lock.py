@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from jaxsing.basins.store.writing import LIMITS
+from jaxsing.basins.store.root import LIMITS
 
 LOCK = "lock"
 

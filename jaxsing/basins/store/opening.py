@@ -13,8 +13,8 @@ from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Shape
 from jaxsing.basins.store.journal import Journal
 from jaxsing.basins.store.lock import LOCK, locked
-from jaxsing.basins.store.reading import check_format
-from jaxsing.basins.store.writing import LIMITS, SPARE_ROOT, UNFINISHED_FILE, Writer, read_root
+from jaxsing.basins.store.root import LIMITS, check_format, root_of
+from jaxsing.basins.store.writing import UNFINISHED_FILE, Writer
 from jaxsing.basins.variables import Variable
 
 _LEAST_BYTES = 16  # For each start. Real results take several times more.
@@ -67,9 +67,10 @@ def _earlier_blocks(path: Path, made_from: dict[str, Any], overwrite: bool) -> S
     """The shape of the blocks at `path`, or `None` if the sweep is to begin afresh there."""
     if not os.path.lexists(path) or _is_empty(path):
         return None
-    root = read_root(path / "zarr.json") or read_root(path / SPARE_ROOT)
-    if root is None:
-        raise FileExistsError(f"{path} is not a jaxsing store, so it will not be replaced")
+    try:
+        root = root_of(path)
+    except ValueError as error:
+        raise FileExistsError(f"{error}, so it will not be replaced") from None
     earlier = root["attributes"].get("made_from")
     if earlier == made_from:
         check_format(path, root["attributes"])

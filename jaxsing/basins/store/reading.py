@@ -1,20 +1,18 @@
-"""Read a stored sweep, and never take a lost or damaged chunk for a result."""
+"""Read a stored sweep as the result that it was."""
 
 import dataclasses
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import zarr
-from zarr.storage import LocalStore
 
 from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.blocks import Index
 from jaxsing.basins.deferred import Deferred
 from jaxsing.basins.result import Basins, result_layout
-from jaxsing.basins.store import writing
+from jaxsing.basins.store.arrays import DamagedStoreError, StoredArray, open_group
 from jaxsing.basins.variables import RATES
 from jaxsing.landscape.finite import Data
 from jaxsing.network.activations import ACTIVATIONS, Activation, name_of
@@ -35,59 +33,6 @@ _SETTINGS = (
 )
 
 
-class DamagedStoreError(ValueError):
-    """A chunk is missing, or does not match its checksum."""
-
-
-class _StrictStore(LocalStore):
-    """Zarr would read a missing chunk as its fill value."""
-
-    async def get(self, key: str, *args: Any, **options: Any) -> Any:
-        return _present(key, await super().get(key, *args, **options))
-
-    def get_sync(self, key: str, *args: Any, **options: Any) -> Any:
-        return _present(key, cast(Any, super()).get_sync(key, *args, **options))
-
-
-class StoredArray:
-    """An array on disk. Indexing reads and checks the chunks that it needs."""
-
-    def __init__(self, path: Path, group: zarr.Group, name: str) -> None:
-        if name not in group:
-            raise DamagedStoreError(f"{path} is damaged: {name} is missing")
-        self._path, self._name, self._array = path.absolute(), name, cast(Any, group[name])
-        self.shape, self.chunks = self._array.shape, self._array.chunks
-        self.dims = tuple(self._array.metadata.dimension_names or ())
-        self._stamp = self._read_stamp()
-
-    def __getitem__(self, index: Any) -> np.ndarray:
-        if index is Ellipsis:
-            require_memory(f"{self._name} of {self._path}", self._array.nbytes)
-        try:
-            values = np.asarray(self._array.oindex[index] if self._array.ndim else self._array[()])
-        except (ValueError, RuntimeError, FileNotFoundError) as error:
-            self._check_stamp()
-            raise DamagedStoreError(f"{self._path} is damaged, in {self._name}: {error}") from error
-        self._check_stamp()
-        return values
-
-    def at(self, index: Index) -> np.ndarray:
-        """The entries at these positions along the leading axes."""
-        found = [np.unique(positions, return_inverse=True) for positions in index]
-        box = self[tuple(values for values, _ in found)]
-        return box[tuple(r.reshape(np.shape(i)) for (_, r), i in zip(found, index, strict=True))]
-
-    def _read_stamp(self) -> int | None:
-        document = self._path / self._name / "zarr.json"
-        return document.stat().st_mtime_ns if document.exists() else None
-
-    def _check_stamp(self) -> None:
-        if self._read_stamp() != self._stamp:
-            raise FileNotFoundError(
-                f"{self._path} has been removed or replaced since it was opened"
-            )
-
-
 def open_basins(
     path: str | os.PathLike, *, unfinished: bool = False, activation: Any = None
 ) -> Basins:
@@ -99,7 +44,6 @@ def open_basins(
     """
     path = Path(path).expanduser()
     group = open_group(path)
-    check_format(path, group.attrs)
     if group.attrs["kind"] != "sweep":
         held = "a flow" if group.attrs["kind"] == "flow" else "a refined map"
         raise ValueError(f"{path} holds {held}, not a sweep; read it with xarray.open_zarr")
@@ -133,7 +77,7 @@ def open_basins(
     named = {i: axis for i, axis in enumerate(axes.items()) if not isinstance(axis[1], range)}
     starts = cast(MLP, Deferred(tuple(shape), units, inputs, rows_at, None, named, form))
     teacher: Any
-    if "data_x" in group:
+    if _holds(group, "data_x"):
         teacher = Data(*cast(Any, map(read, ["data_x", "data_y"])))
     else:
         other = group.attrs.get("teacher_activation")
@@ -156,7 +100,7 @@ def open_basins(
         settings={name: group.attrs[name] for name in _SETTINGS if name in group.attrs},
         named_axes=axes,
         finished=finished,
-        covariance=read("covariance") if "covariance" in group else None,
+        covariance=read("covariance") if _holds(group, "covariance") else None,
     )
 
 
@@ -174,35 +118,13 @@ def load_basins(path: str | os.PathLike, *, activation: Any = None) -> Basins:
     return dataclasses.replace(basins, arrays=arrays, starts=starts)
 
 
-def open_group(path: Path, *, strict: bool = True) -> zarr.Group:
-    """The root of a store of ours. Unless `strict`, a missing chunk reads as its fill value."""
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist")
-    store = (_StrictStore if strict else LocalStore)(path.absolute(), read_only=True)
-    try:
-        # Format 3 alone, because format 2 lets a file ask for its chunks to be unpickled.
-        group = zarr.open_group(store, mode="r", zarr_format=3)
-    except PermissionError:
-        raise
-    except (OSError, ValueError, TypeError, KeyError) as error:
-        if (path / writing.SPARE_ROOT).exists():
-            raise DamagedStoreError(
-                f"{path} is damaged, in zarr.json; the same sweep mends it"
-            ) from error
-        raise ValueError(f"{path} is not a jaxsing store") from error
-    if "jaxsing_format" not in group.attrs:
-        raise ValueError(f"{path} is not a jaxsing store")
-    return group
-
-
-def check_format(path: Path, attributes: Mapping[str, Any]) -> None:
-    """Refuse a store from a later release."""
-    if (version := attributes["jaxsing_format"]) not in range(1, writing.FORMAT_VERSION + 1):
-        raise ValueError(f"{path} has format {version}, which needs a newer jaxsing")
-
-
 def _layers(group: zarr.Group, owner: str) -> list[str]:
-    return [name for name in LAYERS if "bias" not in name or f"{owner}_{name}" in group]
+    return [name for name in LAYERS if "bias" not in name or _holds(group, f"{owner}_{name}")]
+
+
+def _holds(group: zarr.Group, name: str) -> bool:
+    """Whether there is such a variable. An axis can have the name of one that is absent."""
+    return name in group and cast(Any, group[name]).metadata.dimension_names != (name,)
 
 
 def _activation(name: Any, given: Any) -> Activation:
@@ -229,9 +151,3 @@ def _attractors(path: Path, group: zarr.Group) -> Attractors:
     return Attractors(
         **columns, teacher=column("teacher") if "attractor_teacher" in group else one_teacher
     )
-
-
-def _present(key: str, content: Any) -> Any:
-    if content is None and not key.endswith("zarr.json"):
-        raise FileNotFoundError(f"the chunk {key} is missing")
-    return content

@@ -9,8 +9,8 @@ from jaxsing.basins.dataset import to_xarray
 from jaxsing.basins.deferred import most_at_once, rows_of
 from jaxsing.basins.result import Basins, result_layout
 from jaxsing.basins.store.lock import LOCK, locked
-from jaxsing.basins.store.reading import open_group
-from jaxsing.basins.store.writing import LIMITS, Writer
+from jaxsing.basins.store.root import LIMITS, root_of
+from jaxsing.basins.store.writing import Writer
 from jaxsing.basins.variables import (
     Variable,
     attractor_variables,
@@ -37,7 +37,7 @@ def save_store(path: Path, result: Any, *, axes: dict[str, Any] | None, overwrit
 
 def check_destination(path: Path, *, overwrite: bool) -> None:
     """Refuse to replace anything unasked, or ever what is not ours or is being written."""
-    check_replaceable(path, overwrite, open_group, "store")
+    check_replaceable(path, overwrite, root_of, "store")
     if (path / LIMITS / LOCK).exists():
         with locked(path):
             pass

@@ -18,12 +18,10 @@ from numcodecs import CRC32C, Zstd
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Block, Shape
 from jaxsing.basins.result import named_layers
-from jaxsing.basins.variables import Variable
+from jaxsing.basins.store.root import FORMAT_VERSION, LIMITS, ROOT, SPARE_ROOT, read_root
+from jaxsing.basins.variables import Variable, names_in
 from jaxsing.network.mlp import MLP
 
-FORMAT_VERSION = 2
-LIMITS = "limits"  # The folder of what only a resumed sweep needs.
-SPARE_ROOT = f"{LIMITS}/root.json"
 UNFINISHED_FILE = ".partial"
 
 _GROUP = {"zarr_format": 3, "node_type": "group"}
@@ -49,6 +47,7 @@ class Writer:
     ) -> None:
         self.path, self.block = path, block
         self.shape, dims = tuple(len(axis.values) for axis in axes), tuple(a.name for a in axes)
+        self._axes = set(dims)
         self.in_blocks = {
             name: variable
             for name, variable in variables.items()
@@ -68,19 +67,19 @@ class Writer:
         whole = (
             self._whole | more | {"finished": Variable(("block",), np.full(count, finished), {})}
         )
-        attributes = self.attributes | {
-            "jaxsing_format": _format(self.in_blocks | whole, self.attributes)
-        }
+        variables = self.in_blocks | whole
+        version = _format(names_in(variables) - self._axes, self.attributes)
+        attributes = self.attributes | {"jaxsing_format": version}
         documents = {
             _file_name(name): _document(
                 name, variable, self.block if name in self.in_blocks else ()
             )
-            for name, variable in (self.in_blocks | whole).items()
+            for name, variable in variables.items()
         }
         listed = {"kind": "inline", "must_understand": False, "metadata": documents}
         root = _GROUP | {"attributes": attributes, "consolidated_metadata": listed}
         # Without its root a store is not known for ours, so that one must survive a power cut.
-        self.write_file("zarr.json", json.dumps(root).encode(), durable=not finished)
+        self.write_file(ROOT, json.dumps(root).encode(), durable=not finished)
         if not finished:
             self.write_file(SPARE_ROOT, json.dumps(root).encode())
         for name, document in ({LIMITS: _GROUP} | documents).items():
@@ -114,15 +113,13 @@ class Writer:
 
     def restore_root(self) -> None:
         """If the root is lost, put back that of the unfinished store."""
-        if read_root(self.path / "zarr.json") is None:
-            self.write_file("zarr.json", (self.path / SPARE_ROOT).read_bytes())
+        if read_root(self.path / ROOT) is None:
+            self.write_file(ROOT, (self.path / SPARE_ROOT).read_bytes())
 
     def write_file(self, name: str, content: bytes, *, durable: bool = False) -> None:
         """Replace a file in one step, unless it already has this content."""
-        target, scratch = (
-            self.path / name,
-            self.path / LIMITS / (uuid.uuid4().hex + UNFINISHED_FILE),
-        )
+        target = self.path / name
+        scratch = self.path / LIMITS / (uuid.uuid4().hex + UNFINISHED_FILE)
         if target.exists() and target.read_bytes() == content:
             return
         try:
@@ -143,15 +140,6 @@ class Writer:
         self.write_file(name, bytes(encoded))
 
 
-def read_root(file: Path) -> dict[str, Any] | None:
-    """The root document of a store of ours, or `None` if this file is no such thing."""
-    try:
-        root = json.loads(file.read_bytes())
-        return root if root["attributes"]["jaxsing_format"] else None
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return None
-
-
 def _document(name: str, variable: Variable, block: Shape) -> dict[str, Any]:
     dims, values, attributes = variable
     chunk = [max(1, length) for length in block + values.shape[len(block) :]]
@@ -170,12 +158,11 @@ def _document(name: str, variable: Variable, block: Shape) -> dict[str, Any]:
     }
 
 
-def _format(variables: dict[str, Variable], attributes: dict[str, Any]) -> int:
+def _format(names: set[str], attributes: dict[str, Any]) -> int:
     """Format 1 is for plain erf networks, so that no reader takes any other for those."""
-    dims = {dim for variable in variables.values() for dim in variable.dims}
-    plain = attributes["activation"] == "erf" and not dims & {"output", "other_input", "sample"}
+    plain = attributes["activation"] == "erf" and not names & {"output", "other_input", "sample"}
     plain &= not attributes.keys() & {"teacher_activation", "weight_decay"}
-    return 1 if plain and not any(name.endswith("_bias") for name in variables) else FORMAT_VERSION
+    return 1 if plain and not any(name.endswith("_bias") for name in names) else FORMAT_VERSION
 
 
 def _file_name(name: str) -> str:
