@@ -15,15 +15,9 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsing.landscape.base import Mask, PerLane, Surface, Weights
 from jaxsing.landscape.lanes import select, stored, total
+from jaxsing.network.form import PLAIN
 from jaxsing.singular.distances import Neighbours, norms
-from jaxsing.singular.newton import (
-    Limit,
-    merged_gap,
-    newton_step,
-    no_limit,
-    reach,
-    transfers,
-)
+from jaxsing.singular.newton import Limit, merged_gap, newton_step, reach, transfers
 from jaxsing.singular.setting import Setting
 
 _FIRST_WIDENING = 1.25
@@ -55,9 +49,10 @@ class _Descent(NamedTuple):
 def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: Mask) -> Limit:
     """Sample the valley from just behind the state and, if need be, from further back."""
     form = setting.surface.form
+    none = Limit(jnp.zeros_like(wanted), start, start[:, :-1], jnp.zeros(wanted.shape))
     # Weight decay leaves no channels. The law below is for one output, and for smooth units.
     if setting.task.weight_decay is not None or form.outputs > 1 or form.rescales:
-        return no_limit(start)
+        return none
     surface, close = setting.surface, setting.neighbours(start)
     merging = _merging_units(surface, start, close)
     size = stored(jnp.abs(close.gap(start)[:, -1]) / surface.teacher_size[None])
@@ -70,10 +65,10 @@ def find_channel(setting: Setting, start: Weights, start_loss: PerLane, wanted: 
         fresh = stored(wanted & ~limit.found & (merging & (widening > 1.5 * tried)).any(0))
         # From far back the wall is many gaps behind the state, whose own loss is blurred.
         blur = jnp.where(index > 0, surface.rounding(start), -surface.rounding(start))
-        found = _descend(setting, start, close, merging, widening, start_loss - blur, fresh)
-        return jnp.where(fresh[None], widening, tried), select(found.found, found, limit)
+        limit = _descend(setting, start, close, merging, widening, start_loss - blur, fresh, limit)
+        return jnp.where(fresh[None], widening, tried), limit
 
-    return jax.lax.fori_loop(0, len(_RESTARTS), attempt, (jnp.zeros_like(size), no_limit(start)))[1]
+    return jax.lax.fori_loop(0, len(_RESTARTS), attempt, (jnp.zeros_like(size), none))[1]
 
 
 def _descend(
@@ -84,6 +79,7 @@ def _descend(
     widening: Float[Array, "k *lanes"],
     start_loss: PerLane,
     wanted: Mask,
+    so_far: Limit,
 ) -> Limit:
     """Each sample must be a strict minimum at its gap, slope inward, and lie below the last.
 
@@ -95,8 +91,7 @@ def _descend(
     leeway = stored(_OFF_FLOOR * jnp.where(merging, widening * close.distance, 0.0).max(0))
 
     def iterate(last: _Descent) -> _Descent:
-        gap = close.gap(last.weights)
-        along_gap = jnp.concatenate([gap[:, :-1], jnp.zeros_like(gap[:, -1:])], axis=1)
+        along_gap = jnp.where(surface.form.is_outer(start), 0.0, close.gap(last.weights))
         along_gap = stored(along_gap * (size[None] / norms(along_gap))[:, None])
         held = stored(jnp.where(merging[:, None], along_gap, merged))
         newton = newton_step(setting, last.weights, close, held, last.damping)
@@ -133,9 +128,7 @@ def _descend(
     return jax.lax.while_loop(
         lambda descent: descent.searching.any() & (descent.turn < _MOST_STEPS),
         iterate,
-        _Descent(
-            jnp.array(0), wanted, first, first, first, unknown, unknown, zero, zero, no_limit(start)
-        ),
+        _Descent(jnp.array(0), wanted, first, first, first, unknown, unknown, zero, zero, so_far),
     ).limit
 
 
@@ -168,5 +161,6 @@ def _scale_gaps(
         jnp.sign(difference) * jnp.sqrt(joint**2 + (difference**2 - joint**2) / factor**2)
     )
     shift = stored(joint * (1 - factor**2) / (difference + factor * new_difference) + factor - 1)
-    change = [gap[:, :-1] * shift[:, None], (new_difference - difference)[:, None]]
-    return stored(weights + jnp.where(merging[:, None], jnp.concatenate(change, axis=1) / 2, 0.0))
+    by_inner, by_outer = gap * shift[:, None], (new_difference - difference)[:, None]
+    change = jnp.where(PLAIN.is_outer(weights), by_outer, by_inner)
+    return stored(weights + jnp.where(merging[:, None], change / 2, 0.0))

@@ -6,16 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxsing.landscape.base import Mask, Weights
-from jaxsing.landscape.lanes import select, stored
-from jaxsing.singular.newton import (
-    Limit,
-    merged_gap,
-    newton_step,
-    no_limit,
-    reach,
-    transfers,
-)
+from jaxsing.landscape.base import Mask, PerLane, Weights
+from jaxsing.landscape.lanes import stored
+from jaxsing.singular.newton import Limit, merged_gap, newton_step, reach, transfers
 from jaxsing.singular.setting import Setting
 
 # Distances are in the units of `natural_scale`.
@@ -30,7 +23,8 @@ class _Search(NamedTuple):
     turn: Array
     searching: Mask
     weights: Weights
-    limit: Limit
+    found: Mask
+    loss: PerLane
     becalmed: Mask
 
 
@@ -44,36 +38,35 @@ def find_minimum(setting: Setting, start: Weights, wanted: Mask) -> tuple[Limit,
 
     def iterate(last: _Search) -> _Search:
         # The first turn only looks, and gives rounding the benefit of the doubt.
-        looking, early, close = (
-            last.turn == 0,
-            last.turn <= _MERGING_STEPS,
-            setting.neighbours(last.weights),
-        )
+        looking, early = last.turn == 0, last.turn <= _MERGING_STEPS
+        close = setting.neighbours(last.weights)
         within = jnp.where(early, _MERGING, merged_gap(surface, last.weights))
         held = transfers(last.weights, close, jnp.where(looking, 0.0, within))
         newton = newton_step(setting, last.weights, close, held, looking * 2 * rounding)
         calm = wanted & newton.positive & (newton.gain < rounding)
 
-        weights = stored(last.weights + jnp.where(looking, 0.0, newton.step))
+        moving = last.searching & ~looking
+        weights = stored(last.weights + jnp.where(moving[None, None], newton.step, 0.0))
         sound = (looking | newton.positive) & (reach(weights - start, scale) < _CLOSE_BY)
         searching = stored(last.searching & sound)
         converged = stored(searching & ~early & (reach(newton.step, scale) < _CONVERGED))
-        found = Limit(converged, weights, weights[:, :-1], newton.loss - newton.gain)
         return _Search(
             last.turn + 1,
             searching & ~converged,
             weights,
-            select(converged, found, last.limit),
+            last.found | converged,
+            jnp.where(converged, newton.loss - newton.gain, last.loss),
             jnp.where(looking, calm, last.becalmed),
         )
 
+    nowhere = jnp.zeros_like(wanted)
     end = jax.lax.while_loop(
         lambda search: search.searching.any() & (search.turn <= _MOST_STEPS),
         iterate,
-        _Search(jnp.array(0), wanted, start, no_limit(start), jnp.zeros_like(wanted)),
+        _Search(jnp.array(0), wanted, start, nowhere, jnp.zeros(wanted.shape), nowhere),
     )
+    found = end.found
     if surface.form.rescales:
         # A dead unit sits on a kink, where the curvature says nothing of the ways out.
-        alive = ~setting.is_negligible(setting.view(end.limit.nearby)).any(0)
-        return end.limit._replace(found=end.limit.found & alive), end.becalmed
-    return end.limit, end.becalmed
+        found &= ~setting.is_negligible(setting.view(end.weights)).any(0)
+    return Limit(found, end.weights, end.weights[:, :-1], end.loss), end.becalmed

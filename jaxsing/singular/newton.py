@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.base import Mask, Matrix, PerLane, Surface, Weights
+from jaxsing.landscape.base import Expansion, Mask, Matrix, PerLane, Surface, Weights
 from jaxsing.landscape.factor import factorise
 from jaxsing.landscape.lanes import identity, skip_unless, stored, total
 from jaxsing.singular.distances import Neighbours, norms
@@ -31,12 +31,6 @@ class Limit(NamedTuple):
     nearby: Weights  # A state at the limit, or well on its way there.
     inner: Float[Array, "k n *lanes"]
     loss: PerLane
-
-
-def no_limit(start: Weights) -> Limit:
-    """The result of a search before it has found anything."""
-    lanes = start.shape[2:]
-    return Limit(jnp.zeros(lanes, bool), start, start[:, :-1], jnp.zeros(lanes))
 
 
 def reach(step: Weights, scale: Weights) -> PerLane:
@@ -66,20 +60,25 @@ def newton_step(
     """
     surface = setting.surface
     loss, gradient, hessian = surface.expand(weights)
-    scale, size = setting.scale(weights), surface.size(weights)
+    size = surface.size(weights)
     hessian = restrain(hessian, setting.ties, size)
-    hessian = skip_unless(held != 0, lambda matrix: _hold_gaps(matrix, close, held), hessian)
-    hessian = skip_unless(
-        setting.outside != 0,
-        lambda matrix: _hold_rotations(matrix, weights, setting.outside, size),
-        hessian,
-    )
+    holding = stored((held**2).sum((0, 1))) != 0
+    hessian = skip_unless(holding, lambda matrix: _hold_gaps(matrix, close, held), hessian)
+    if (outside := setting.outside) is not None:
+        hessian = skip_unless(
+            outside != 0, lambda matrix: _hold_rotations(matrix, weights, outside, size), hessian
+        )
     if surface.form.rescales and setting.task.weight_decay is None:
         hessian = _hold_rescalings(hessian, weights, setting)
-    margin = (surface.rounding(weights) - damping)[None, None] / scale**2
-    factors = factorise(hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
-    step = stored(-factors.solve(gradient))
-    return NewtonStep(step, loss, -(gradient * step).sum((0, 1)) / 2, factors.positive)
+    return step_from(setting, weights, Expansion(loss, gradient, hessian), damping)
+
+
+def step_from(setting: Setting, weights: Weights, here: Expansion, damping: PerLane) -> NewtonStep:
+    """Newton's step in the trained weights, given the expansion at `weights`."""
+    margin = (setting.surface.rounding(weights) - damping)[None, None] / setting.scale(weights) ** 2
+    factors = factorise(here.hessian, stored(jnp.where(setting.trained, -margin, jnp.inf)))
+    step = stored(-factors.solve(here.gradient))
+    return NewtonStep(step, here.loss, -(here.gradient * step).sum((0, 1)) / 2, factors.positive)
 
 
 def _hold_gaps(hessian: Matrix, close: Neighbours, held: Weights) -> Matrix:

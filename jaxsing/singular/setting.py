@@ -10,7 +10,7 @@ from jaxsing.landscape.base import Surface, Weights
 from jaxsing.landscape.lanes import shared, stored, total
 from jaxsing.landscape.task import Task
 from jaxsing.network.activations import Activation, value_and_slope
-from jaxsing.network.form import Form
+from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.symmetry import generic_direction
 from jaxsing.singular.distances import Neighbours, neighbours, norms, singularity
 from jaxsing.singular.ties import Ties
@@ -28,7 +28,7 @@ class Setting(NamedTuple):
     surface: Surface
     trained: Bool[Array, "k n+1 *lanes"]
     ties: Ties
-    outside: Float[Array, "d d *lanes"]  # See `outside_teacher`.
+    outside: Float[Array, "d d *lanes"] | None  # See `outside_teacher`. `None` if it never counts.
     teacher: Weights  # In view.
     task: Task
 
@@ -76,7 +76,8 @@ def make_setting(
 ) -> Setting:
     """`teacher` and `outside` have the lane axes of the rest."""
     surface = stored(task.surface(teacher))
-    return Setting(surface, trained, ties, outside, teacher_in_view(task, teacher), task)
+    projector = outside if _can_rotate(task, task.teacher_form.sizes(teacher.shape)[1]) else None
+    return Setting(surface, trained, ties, projector, teacher_in_view(task, teacher), task)
 
 
 def teacher_in_view(task: Task, teacher: Any) -> Weights:
@@ -115,11 +116,13 @@ def view(task: Task, form: Form, weights: Weights) -> Weights:
 
 def natural_scale(surface: Surface, weights: Weights, spread: Spread = None) -> Weights:
     """The change in each weight that matters as much as any other: its unit of distance."""
-    inner = weights[:, : -surface.form.outputs]
+    form, inner = surface.form, weights[:, : -surface.form.outputs]
     drive = inner if spread is None else inner * spread[None]
-    length = jnp.broadcast_to(jnp.sqrt(1 + total(drive**2, 1))[:, None], inner.shape)
-    outer = jnp.broadcast_to(surface.size(weights)[None, None], weights[:, len(inner[0]) :].shape)
-    return stored(jnp.concatenate([length if spread is None else length / spread[None], outer], 1))
+    length = jnp.sqrt(1 + total(drive**2, 1))[:, None]
+    if spread is not None:
+        padding = [(0, form.outputs)] + [(0, 0)] * (spread.ndim - 1)
+        length /= jnp.pad(spread, padding, constant_values=1)[None]
+    return stored(jnp.where(form.is_outer(weights), surface.size(weights)[None, None], length))
 
 
 def outside_teacher(task: Task, teacher: Any) -> Float[Array, "*batch d d"]:
@@ -139,6 +142,15 @@ def outside_teacher(task: Task, teacher: Any) -> Float[Array, "*batch d d"]:
     used = (singular_values > 1e-12 * singular_values[..., :1])[..., None]
     outside = xp.broadcast_to(xp.eye(n), (*batch, n, n)) - basis.mT @ (used * basis)
     return xp.pad(xp.where(n - used.sum(-2, keepdims=True) > 1, outside, 0.0), padding)
+
+
+def _can_rotate(task: Task, inputs: int) -> bool:
+    """Whether any teacher of this shape has a minimum that turns outside it.
+
+    On two inputs that takes a constant teacher. Plain units then lower any loss by shrinking.
+    """
+    fewest = 3 if task.form == task.teacher_form == PLAIN else 2
+    return task.data is None and task.covariance is None and inputs >= fewest
 
 
 def _variation(activation: Activation, form: Form, seen: Weights) -> Float[Array, "k *lanes"]:
