@@ -20,7 +20,7 @@ from jaxsing.basins.dispatch import Computed
 from jaxsing.basins.store.arrays import DamagedStoreError, StoredArray, open_group
 from jaxsing.basins.store.root import LIMITS
 from jaxsing.basins.store.writing import Writer
-from jaxsing.basins.variables import Variable
+from jaxsing.singular.labelled import Variable
 
 
 class Journal:

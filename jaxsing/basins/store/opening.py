@@ -15,7 +15,7 @@ from jaxsing.basins.store.journal import Journal
 from jaxsing.basins.store.lock import LOCK, locked
 from jaxsing.basins.store.root import LIMITS, check_format, root_of
 from jaxsing.basins.store.writing import UNFINISHED_FILE, Writer
-from jaxsing.basins.variables import Variable
+from jaxsing.singular.labelled import Variable
 
 _LEAST_BYTES = 16  # For each start. Real results take several times more.
 

@@ -17,10 +17,10 @@ from numcodecs import CRC32C, Zstd
 
 from jaxsing.basins.axes import Axis
 from jaxsing.basins.blocks import Block, Shape
-from jaxsing.basins.result import named_layers
 from jaxsing.basins.store.root import FORMAT_VERSION, LIMITS, ROOT, SPARE_ROOT, read_root
-from jaxsing.basins.variables import Variable, names_in
+from jaxsing.basins.variables import names_in
 from jaxsing.network.mlp import MLP
+from jaxsing.singular.labelled import Variable, named_layers
 
 UNFINISHED_FILE = ".partial"
 
