@@ -12,6 +12,7 @@ import jax
 from rich.console import Console
 
 import jaxsing as js
+from jaxsing.basins.store.opening import OtherStoreError
 from jaxsing.cli import inputs
 from jaxsing.cli.files import check_writable, named_files, progress_bar, refuse_to_replace
 from jaxsing.cli.pictures import finish
@@ -40,10 +41,9 @@ def sweep(settings: SweepSettings, overwrite: bool) -> None:
         options |= {"executor": executor, "progress": functools.partial(progress.advance, task)}
         try:
             basins = run(starts, teacher, settings.t_end, **options | varied)
-        except FileExistsError as error:
-            raise FileExistsError(
-                str(error).replace("ask to overwrite it", "add --overwrite")
-            ) from None
+        except OtherStoreError as error:
+            remedy = "Choose another --output, or add --overwrite"
+            raise FileExistsError(f"{error.reason}. {remedy}") from None
         except KeyboardInterrupt:
             Console(stderr=True).print("Interrupted. The same command resumes.")
             raise
