@@ -6,8 +6,9 @@ import jax
 import numpy as np
 import pytest
 from scipy import special
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import jaxsing as js
+from jaxsing.fitting import damped
 from jaxsing.sklearn import BPWAClassifier, BPWARegressor
 
 HIDDEN = 2  # With two columns and about 100 rows, check_estimator has compiled most of the code.
@@ -80,6 +82,16 @@ def test_labels_that_can_be_interpolated_still_get_good_probabilities():
     classifier = BPWAClassifier().fit(x[::2], y[::2])
     assert classifier.decay_ >= 0.01
     assert log_loss(y[1::2], classifier.predict_proba(x[1::2])) < 0.15
+
+
+def test_many_classes_on_few_inputs_are_learnt_without_gauss_newton_matrices(monkeypatch):
+    monkeypatch.setattr(damped, "full_matrix", lambda *_: pytest.fail("this would take minutes"))
+    x, y = make_blobs(1300, 4, centers=12, cluster_std=2.5, random_state=0)
+    ours, linear = (
+        classifier.fit(x[:300], y[:300]).score(x[300:], y[300:])
+        for classifier in (BPWAClassifier(), LogisticRegression(max_iter=10_000))
+    )
+    assert ours > linear - 0.02
 
 
 def test_the_default_width_grows_with_the_outputs():

@@ -16,6 +16,7 @@ from jaxsing.fitting.starts import Start, random_start
 from jaxsing.fitting.table import Table, has_few_values, rows_of, some_rows, spread, without_copies
 
 _MOST_FOR_GAUSS_NEWTON = 300  # Inner weights. L-BFGS is faster beyond.
+_MOST_UNPROJECTED = 200_000  # Outputs × weights², which is the cost of a row if all weights move.
 _PAIRS = 10
 # For each row. The first is a guard where there is no decay, and the second is at rounding.
 _RIDGE, _LEAST_RIDGE = 1e-8, 1e-15
@@ -88,7 +89,10 @@ def auto_method(architecture: Architecture) -> Method:
     """The step that suits this network."""
     # Inverting an output activation on the targets would distort their errors, and the decay.
     projected = architecture.output_activation is None
-    if len(architecture.hidden) == 1 and architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON:
+    is_small = architecture.inner_size <= _MOST_FOR_GAUSS_NEWTON and (
+        projected or architecture.outputs * architecture.size**2 <= _MOST_UNPROJECTED
+    )
+    if len(architecture.hidden) == 1 and is_small:
         return Damped(projected)
     return LineSearch(by_cholesky if projected else as_given, _PAIRS)
 
