@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-_MOST_BYTES = 2**26  # JAX looks at every entry whenever it adds one, so more would be slow.
+_MOST_BYTES = 2**25  # JAX looks at every entry whenever it adds one, so more would be slow.
 
 
 def use_compilation_cache() -> None:
