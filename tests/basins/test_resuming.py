@@ -14,12 +14,13 @@ from jaxsing.basins import dispatch, gather
 from jaxsing.basins.attractors import Census
 from jaxsing.basins.plan import Plan
 
+BLOCK = 40
 STARTS = js.grid(js.guo.table_1_start(), w1=np.linspace(-1, 1, 7), w2=np.linspace(-1, 1, 20))
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(Plan, "block", 40)
+    monkeypatch.setattr(Plan, "block", BLOCK)
 
 
 @pytest.fixture
@@ -39,10 +40,18 @@ def expected(teacher):
     return js.sweep(STARTS, teacher)
 
 
+@pytest.fixture(scope="module")
+def first_store(tmp_path_factory, teacher):
+    path = tmp_path_factory.mktemp("first")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Plan, "block", BLOCK)
+        js.sweep(STARTS, teacher, store=path)
+    return path
+
+
 @pytest.fixture
-def store(tmp_path, teacher):
-    js.sweep(STARTS, teacher, store=tmp_path / "a.zarr")
-    return tmp_path / "a.zarr"
+def store(tmp_path, first_store):
+    return shutil.copytree(first_store, tmp_path / "a.zarr")
 
 
 def files(store):

@@ -2,17 +2,22 @@
 
 import numpy as np
 import pytest
-from reference import network, rows, stack
+import scipy.optimize
+from reference import i1, network, rows, stack, velocity
 
 import jaxsing as js
 from jaxsing import Outcome, Singularity
 
-# Two units cannot copy these four.
-CROWDED = js.MLP([[2, 0], [0, 2], [1.4, 1.4], [-1.4, 1.4]], [1.0, 0.8, 0.3, 0.2])
+# Two units cannot copy these four. Each shape compiles anew, so two tests share this one.
+CROWDED = js.MLP([[2, 0, 0], [0, 2, 0], [1.4, 1.4, 0], [-1.4, 1.4, 0]], [1.0, 0.8, 0.3, 0.2])
 
 
 def least_curvature(student, teacher):
     return np.linalg.eigvalsh(js.hessian(student, teacher))[..., 0]
+
+
+def mean_square(units):
+    return sum(a[-1] * b[-1] * i1(a[:-1], b[:-1]) for a in units for b in units)
 
 
 def test_table_1_is_a_plateau_until_it_escapes(teacher):
@@ -64,16 +69,16 @@ def test_a_channel_is_recognised_far_along(teacher):
 
 def test_a_unit_that_turns_linear_is_a_channel():
     # This teacher bends upward, and an erf unit bends down: the best that it can do is a line.
-    teacher = js.MLP([[0.5], [2.0]], [2.0, -0.8])
-    basins = js.sweep(js.MLP([[0.3]], [0.5]), teacher)
+    teacher = js.MLP([[0.5, 0], [2.0, 0]], [2.0, -0.8])
+    basins = js.sweep(js.MLP([[0.3, 0.1]], [0.5]), teacher)
     slope = np.sqrt(2 / np.pi) * (2 * 0.5 / np.hypot(1, 0.5) - 0.8 * 2 / np.hypot(1, 2))
-    best_line = float(js.loss(js.MLP([[0]], [0]), teacher)) - slope**2 / 2
+    best_line = mean_square(rows(teacher)) / 2 - slope**2 / 2
     assert basins.outcome == Outcome.CHANNEL
     assert basins.attractors.loss[0] == pytest.approx(best_line, rel=1e-5)
 
 
 def test_a_true_local_minimum():
-    basins = js.sweep(js.random_starts(300, 2, 2), CROWDED)
+    basins = js.sweep(js.random_starts(300, 2, 3), CROWDED)
     minima = basins.final[basins.outcome == Outcome.MINIMUM]
     assert len(minima.outer) > 200
     later = js.sweep(minima, CROWDED, 1e9)
@@ -87,8 +92,8 @@ def test_a_true_local_minimum():
 def test_an_attracting_singular_line_is_one_minimum():
     # With one input, H of eq. (52) is a number, so one side of |z| = 1 attracts.
     teacher = js.MLP([[0.5], [1.0], [3.0]], [1.0, -2.5, 2.5])
-    single = js.sweep(js.MLP([[3.0]], [1.0]), teacher, 1e9)
-    (v, w), shares = rows(single.final)[0], [0.3, 0.45, 0.6]
+    v, w = scipy.optimize.root(lambda u: velocity(u[None], rows(teacher))[0], [3, 1], tol=1e-13).x
+    single_loss, shares = mean_square([*rows(teacher), np.array([v, -w])]) / 2, [0.3, 0.45, 0.6]
     outcomes = {}
     for side, z in {"inside": shares, "outside": [1.3, 1.5, 2.0]}.items():
         starts = network([[[v + 1e-3, s * w], [v - 1e-3, (1 - s) * w]] for s in z])
@@ -97,9 +102,9 @@ def test_an_attracting_singular_line_is_one_minimum():
     assert (line.outcome == Outcome.MINIMUM).all()
     assert (line.singularity == Singularity.OVERLAP).all()
     assert line.attractor.tolist() == [0, 0, 0]
-    np.testing.assert_allclose(line.loss, single.loss, rtol=1e-9)
+    np.testing.assert_allclose(line.loss, single_loss, rtol=1e-9)
     np.testing.assert_allclose(least_curvature(line.final, teacher), 0, atol=1e-9)
-    assert (other.loss < 0.99 * single.loss).all()
+    assert (other.loss < 0.99 * single_loss).all()
 
 
 def test_a_student_wider_than_its_teacher(teacher):
@@ -140,7 +145,7 @@ def test_only_trained_weights_count(teacher):
 
 def test_a_minimum_that_can_rotate_outside_the_teacher_is_one_family():
     # The frozen output weights are too large, so the units lean away from the teacher's axis.
-    teacher = js.MLP([[3.0, 0, 0]], [0.5])
+    teacher = js.MLP(np.eye(4, 3) * 3.0, [0.5, 0, 0, 0])
     inner = js.random_starts(50, 2, 3).inner
     basins = js.sweep(js.MLP(inner, np.full((50, 2), [1.0, 0.9])), teacher, rate=(1, 0))
     assert (basins.outcome == Outcome.MINIMUM).all()

@@ -1,7 +1,7 @@
-import jax
 import numpy as np
 import pandas as pd
 import pytest
+from reference import network, rows, velocity
 from synthetic import stored
 
 import jaxsing as js
@@ -15,12 +15,16 @@ def spectra(table):
 
 @pytest.fixture(scope="module")
 def derivatives(teacher):
-    """The loss, its gradient and its Hessian at a vector of weights, by autodiff."""
+    """The loss at a vector of weights, with the paper's gradient and its complex-step Hessian."""
 
-    def loss(vector):
-        return js.loss(js.unflatten(vector, teacher), teacher)
+    def gradient(vector):
+        return -velocity(vector.reshape(2, 3), rows(teacher)).ravel()
 
-    return jax.jit(lambda v: (*jax.value_and_grad(loss)(v), jax.hessian(loss)(v)))
+    def at(vector):
+        hessian = [gradient(vector + 1e-30j * step).imag / 1e-30 for step in np.eye(6)]
+        return js.loss(network(vector.reshape(2, 3)), teacher), gradient(vector), hessian
+
+    return at
 
 
 def test_a_solution_is_the_teacher_and_a_channel_is_a_run_on_its_way(teacher, derivatives):
@@ -37,9 +41,9 @@ def test_a_solution_is_the_teacher_and_a_channel_is_a_run_on_its_way(teacher, de
             spectrum, np.linalg.eigvalsh(derivatives(weights)[2]), atol=1e-13
         )
         if row.at_limit:
-            rows = weights.reshape(2, 3)
-            np.testing.assert_allclose(rows[:, :2], basins.attractors.inner[row.attractor], 1e-10)
-            np.testing.assert_allclose(np.sort(np.abs(rows[:, 2])), [0.3, 0.5], 1e-10)
+            units = weights.reshape(2, 3)
+            np.testing.assert_allclose(units[:, :2], basins.attractors.inner[row.attractor], 1e-10)
+            np.testing.assert_allclose(np.sort(np.abs(units[:, 2])), [0.3, 0.5], 1e-10)
         else:
             np.testing.assert_array_equal(weights[2::3], basins.final.outer[row.run])
             assert row.loss == pytest.approx(4.0235442276e-4, rel=1e-7)
