@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 
 from jaxsing.landscape.lanes import for_gpu, single_kernel
+from jaxsing.network.compiling import quick_options
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -47,7 +48,7 @@ class Hardware(NamedTuple):
             # This pass would hoist the work out of `skip_unless`, so that it was never skipped.
             "xla_disable_hlo_passes": "while-loop-invariant-code-motion",
         }
-        return options if self.device.platform == "cpu" else {}
+        return options | quick_options(self.device) if self.device.platform == "cpu" else {}
 
     @property
     def workers(self) -> int:

@@ -13,7 +13,6 @@ from jaxsing.dynamics.stochastic.chance import permuted
 from jaxsing.dynamics.stochastic.data import Arrays, Sampler
 from jaxsing.landscape.hardware import Hardware, find_hardware, host
 from jaxsing.landscape.lanes import put, shared, stored
-from jaxsing.network.compiling import quick_options
 
 # Half the lanes of a sweep, so that the fixed sets of the paper's size stay in cache.
 _CPU_LANES = 32
@@ -56,7 +55,6 @@ class Layout(NamedTuple):
         if options and not self.lanes:
             # This pass cuts a long sum into pieces that no longer vectorise.
             options["xla_disable_hlo_passes"] += ",tree_reduction_rewriter"
-        options |= quick_options(self.hardware.device)
         return jax.jit(function, compiler_options=options, **settings)
 
 
