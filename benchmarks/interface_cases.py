@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-import diffrax
 import interface_inputs as given
 import numpy as np
 from interface_inputs import INPUTS, UNITS
@@ -74,7 +73,6 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "gradient": lambda wide_student, wide_teacher: js.gradient(wide_student, wide_teacher),
         "hessian": lambda wide_student, wide_teacher: js.hessian(wide_student, wide_teacher),
         "fisher": lambda wide_student: js.fisher(wide_student),
-        "largest_rate": lambda wide_teacher: js.largest_rate(wide_teacher),
         "diagnose": given.unit_report,
         "merge": lambda wide_student: js.merge(wide_student),
         "coordinates": given.xi,
@@ -83,6 +81,8 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "Coordinates.velocity": lambda xi, wide_teacher: xi.velocity(wide_teacher),
         "Coordinates.expanded_force": lambda xi, wide_teacher: xi.expanded_force(wide_teacher),
     },
+    # Its matrix has a row and a column for each pair of units.
+    Size("3 units", 10_000, "none"): {"largest_rate": lambda committee: js.largest_rate(committee)},
     ROWS: {
         "MLP.__call__": lambda student, x: student(x),
         "DeepMLP.__call__": lambda deep, x: deep(x),
@@ -103,7 +103,6 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "plateaus": given.report,
         "plot.plateau_marks": lambda report: js.plot.plateau_marks(report),
         "save, a run": lambda run, folder: js.save(_new(folder), run),
-        "Rodas5P": lambda vector, scale: _solve(vector[:6], 5000 * scale),
     },
     RECORDS: {
         "flow, records": given.dense_run,
@@ -235,7 +234,7 @@ _RESULTS: dict[type, tuple[Size | None, str]] = {
     js.SingularLine: (None, "line"),
 }
 
-# diffrax calls the solver's methods in the case `Rodas5P`, and sweeps make the empty table.
+# Only `flow` and `sweep` call these.
 _NOT_FOR_USERS = {
     "Rodas5P.func",
     "Rodas5P.init",
@@ -303,13 +302,3 @@ def _new(folder: Any) -> Any:
 
 def _plane(student: js.MLP, teacher: js.MLP, side: np.ndarray) -> js.MLP:
     return js.plane(student, teacher, js.MLP(np.ones((UNITS, INPUTS)), np.ones(UNITS)), side, side)
-
-
-def _solve(start: np.ndarray, t_end: float) -> Any:
-    steps = diffrax.PIDController(rtol=1e-8, atol=1e-8)
-    return diffrax.diffeqsolve(
-        _CUBIC, js.Rodas5P(), 0, np.array(float(t_end)), None, start, stepsize_controller=steps
-    )
-
-
-_CUBIC = diffrax.ODETerm(lambda t, y, args: -(y**3))

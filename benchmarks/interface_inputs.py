@@ -37,6 +37,10 @@ def wide_student(rng, scale):
     return _network(rng, int(6 * scale), 7)
 
 
+def committee(rng, scale):
+    return _network(rng, int(3 * scale), 500, spread=500**-0.5)
+
+
 def vector(wide_student):
     return np.asarray(js.flatten(wide_student))
 
