@@ -132,17 +132,18 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
     STARTS._replace(shares_code="none"): {
         "MLP.__getitem__": lambda finals: finals[17],
     },
+    Size("200 starts", 10, "all"): {"sweep, 3 units": given.trio_basins},
     SCANNED: {
         "scan": given.scanned,
         "Basins.plot, a scan": lambda scanned: scanned.plot(),
     },
     PIXELS: {
-        "grid": lambda student, side: np.asarray(given.pixels(student, side).inner),
+        "grid": lambda duo_student, side: np.asarray(given.pixels(duo_student, side).inner),
         "plane": lambda student, teacher, side: np.asarray(_plane(student, teacher, side).inner),
         "refine": given.refined,
         "RefinedMap.labelled": lambda refined: refined.labelled(),
-        "basin_entropy": lambda refined: js.basin_entropy(refined),
-        "uncertainty_exponent": lambda refined: js.uncertainty_exponent(refined),
+        "basin_entropy": given.entropy,
+        "uncertainty_exponent": given.uncertainty,
     },
     SEARCH: {"best_student": given.best},
     Size("5 inputs", 1000, "none"): {"singular_line": lambda embedded: js.singular_line(*embedded)},
@@ -163,6 +164,13 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "verify_closed_forms": lambda teacher, scale: js.verify_closed_forms(
             teacher, points=int(32 * scale)
         ),
+    },
+    Size("10 frames", 10, "all"): {
+        "Run.animate": lambda run, folder, scale: _film(run, folder, scale),
+        "Training.animate": lambda training, folder, scale: _film(training, folder, scale),
+    },
+    Size("32² pixels", 10, "all"): {
+        "Explorer": lambda duo_teacher, scale: _explore(duo_teacher, scale)
     },
     STEPS: {
         "sgd": given.training,
@@ -203,6 +211,7 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "bisect": given.boundary,
         "plot.reduced_paths": lambda line: js.plot.reduced_paths(line),
         "plot.line_spectrum": lambda line: js.plot.line_spectrum(line),
+        "plot.unit_colour": lambda: js.plot.unit_colour(3),
         "guo.teacher": js.guo.teacher,
         "guo.table_1_start": js.guo.table_1_start,
         "guo.table_2_start": js.guo.table_2_start,
@@ -222,6 +231,8 @@ _RESULTS: dict[type, tuple[Size | None, str]] = {
     js.Basins: (STARTS, "basins"),
     js.Attractors: (STARTS, "attractors"),
     js.RefinedMap: (PIXELS, "refined"),
+    js.BasinEntropy: (PIXELS, "entropy"),
+    js.Uncertainty: (PIXELS, "uncertainty"),
     js.BestStudent: (SEARCH, "best"),
     js.ReducedRun: (LAW, "reduced"),
     js.Verification: (POINTS, "verification"),
@@ -234,13 +245,10 @@ _RESULTS: dict[type, tuple[Size | None, str]] = {
     js.SingularLine: (None, "line"),
 }
 
-# Only `flow` and `sweep` call these.
-_NOT_FOR_USERS = {
-    "Rodas5P.func",
-    "Rodas5P.init",
-    "Rodas5P.order",
-    "Rodas5P.step",
+_WITHIN_OTHER_CASES = {
     "Attractors.none",
+    *(f"Explorer.{name}" for name in ("close", "pick", "wait")),
+    *(f"Rodas5P.{name}" for name in ("func", "init", "order", "step")),
 }
 
 
@@ -269,7 +277,7 @@ def public_names() -> set[str]:
             names |= {f"{name}.{n}" for n in _methods(value) if n[0] != "_" or n == "__call__"}
         elif callable(value):
             names.add(name)
-    return names - _NOT_FOR_USERS
+    return names - _WITHIN_OTHER_CASES
 
 
 def _methods(kind: type) -> set[str]:
@@ -302,3 +310,14 @@ def _new(folder: Any) -> Any:
 
 def _plane(student: js.MLP, teacher: js.MLP, side: np.ndarray) -> js.MLP:
     return js.plane(student, teacher, js.MLP(np.ones((UNITS, INPUTS)), np.ones(UNITS)), side, side)
+
+
+def _film(run: Any, folder: Any, scale: float) -> None:
+    run.animate(_new(folder).with_suffix(".gif"), frames=int(10 * scale))
+
+
+def _explore(teacher: js.MLP, scale: float) -> None:
+    """Open it, click once, and wait for the finished picture."""
+    with js.Explorer(teacher, size=int(32 * scale**0.5)) as explorer:
+        explorer.pick(0.4, -0.7)
+        explorer.figure.canvas.draw()

@@ -32,7 +32,7 @@ class Command(NamedTuple):
 
 
 def _network(name: str, rng: np.random.Generator) -> list[str]:
-    inner, outer = rng.normal(size=(3, 3)).tolist(), rng.normal(size=3).tolist()
+    inner, outer = rng.normal(size=(2, 3)).tolist(), rng.normal(size=2).tolist()
     return [f"--{name}-inner={inner}", f"--{name}-outer={outer}"]
 
 

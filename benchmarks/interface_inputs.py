@@ -14,7 +14,7 @@ import numpy as np
 import jaxsing as js
 from jaxsing.sklearn import BPWAClassifier, BPWARegressor
 
-UNITS, INPUTS = 3, 3  # Of the student and the teacher, where a case does not grow them.
+UNITS, INPUTS = 3, 3  # Large sweeps take 2 units, or they would take most of the time.
 
 
 def seed(rng):
@@ -86,16 +86,28 @@ def report(run):
     return js.plateaus(run)
 
 
+def duo_teacher(rng):
+    return _network(rng, 2, INPUTS)
+
+
+def duo_student(rng):
+    return _network(rng, 2, INPUTS, spread=0.5)
+
+
 def starts(seed, scale):
-    return js.random_starts(int(10_000 * scale), UNITS, INPUTS, seed=seed)
+    return js.random_starts(int(10_000 * scale), 2, INPUTS, seed=seed)
 
 
 def few_starts(seed, scale):
-    return js.random_starts(int(200 * scale), UNITS, INPUTS, seed=seed)
+    return js.random_starts(int(200 * scale), 2, INPUTS, seed=seed)
 
 
-def basins(starts, teacher):
-    return js.sweep(starts, teacher)
+def basins(starts, duo_teacher):
+    return js.sweep(starts, duo_teacher)
+
+
+def trio_basins(seed, teacher, scale):
+    return js.sweep(js.random_starts(int(200 * scale), UNITS, INPUTS, seed=seed), teacher)
 
 
 def finals(basins):
@@ -106,8 +118,8 @@ def attractors(basins):
     return basins.attractors
 
 
-def scanned(few_starts, teacher):
-    return js.scan(few_starts, teacher, angle=np.linspace(0.5, 2.5, 5))
+def scanned(few_starts, duo_teacher):
+    return js.scan(few_starts, duo_teacher, angle=np.linspace(0.5, 2.5, 5))
 
 
 def store(basins, folder):
@@ -119,12 +131,12 @@ def side(scale):
     return np.linspace(-2, 2, int(100 * math.sqrt(scale)))
 
 
-def pixels(student, side):
-    return js.grid(student, w1=side, J2_1=side)
+def pixels(duo_student, side):
+    return js.grid(duo_student, w1=side, J2_1=side)
 
 
-def refined(pixels, teacher):
-    return js.refine(pixels, teacher)
+def refined(pixels, duo_teacher):
+    return js.refine(pixels, duo_teacher)
 
 
 def rivals(starts, basins):
@@ -134,8 +146,16 @@ def rivals(starts, basins):
     return starts[int(known[0])], starts[int(other[0])]
 
 
-def boundary(rivals, teacher):
-    return js.bisect(*rivals, teacher)
+def boundary(rivals, duo_teacher):
+    return js.bisect(*rivals, duo_teacher)
+
+
+def entropy(refined):
+    return js.basin_entropy(refined)
+
+
+def uncertainty(refined):
+    return js.uncertainty_exponent(refined)
 
 
 def best(teacher, seed, scale):
