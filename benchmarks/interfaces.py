@@ -1,19 +1,22 @@
 """Time every public function and every command, cold and warm, on a small input and a large one.
 
 The large input has ten times as much of what "Small input" names. Brackets after a time give the
-number of programs that were compiled. It needs the extras `sklearn` and `explore`.
+number of programs that were compiled. It needs the extras `sklearn` and `explore`. A result's
+`plot`, `to_xarray`, `to_pandas` and `repr` are covered by its one line in `interface_cases.py`.
 
 Functions run in this process, with no compilation cache on disk. Each time is of one call, up to
 the moment when its arrays are ready and its figure is drawn.
 
-  First        Cold: the caches of JAX, Equinox and jaxsing's modules were just emptied. Every
-               module is already imported, JAX's backend has started, and other libraries keep
+  First        Cold: the caches of JAX, Equinox and jaxsing's modules were just emptied. Those
+               modules are already imported, JAX's backend has started, and other libraries keep
                their caches. A result that the call takes, such as a run, was made beforehand.
   Warm         The next call, on new values of the same shapes.
   Resized      The programs compiled by a call on 1% less, where that should need none.
   Large first  The next call, on the large input. The small one's programs are still there.
   Large warm   The last call, on new values. It has the teacher of "Warm", and "Growth" is the
                ratio of the two. That is flagged beyond twice the "Need", if it takes over 50 ms.
+
+The two first calls have one teacher and the other three have another, and some teachers are slower.
 
 Commands run in new processes, so their times include imports.
 
