@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -40,6 +41,11 @@ def _pair(rng: np.random.Generator) -> list[str]:
     return [*_network("teacher", rng), *_network("student", rng), "--overwrite"]
 
 
+def _map(rng: np.random.Generator, scale: int, folder: Path) -> list[Any]:
+    shutil.rmtree(folder / "basins.zarr", ignore_errors=True)  # Or the second run would resume.
+    return [*_pair(rng), "--size", int(100 * math.sqrt(scale))]
+
+
 def _table(rng: np.random.Generator, rows: int, folder: Path) -> list[Any]:
     inner, x = rng.normal(size=(6, 3)), rng.normal(size=(rows, 6))
     y = np.tanh(x @ inner / 2).sum(1) + 0.1 * rng.normal(size=rows)
@@ -60,9 +66,7 @@ def _paper(option: str, count: int, *only: str) -> Callable[..., list[Any]]:
 
 
 COMMANDS = {
-    "sweep": Command(
-        "100² pixels", lambda rng, scale, _: [*_pair(rng), "--size", int(100 * math.sqrt(scale))]
-    ),
+    "sweep": Command("100² pixels", _map),
     "show": Command("100² pixels", lambda *_: ["basins.zarr"], after="sweep"),
     "flow": Command("t_end 5,000", lambda rng, scale, _: [*_pair(rng), "--t-end", 5000 * scale]),
     "verify": Command(
