@@ -22,6 +22,7 @@ from .dynamics.solver import Rodas5P as Rodas5P
 from .dynamics.stochastic.data import samples as samples
 from .dynamics.stochastic.sgd import sgd as sgd
 from .dynamics.stochastic.training import Training as Training
+from .explore.explorer import Explorer as Explorer
 from .fitting.fit import fit as fit
 from .fitting.loop import Status as Status
 from .fitting.result import Fit as Fit
