@@ -211,7 +211,7 @@ class Explorer:
         run = "Running…" if visit_job.result is None else f"{verdict(visit_job.result)}."
         side = 0 if map_job.result is None else map_job.result.shape[0]
         more = "." if side == scene.size else ", refining…"
-        return f"Start {start}: {run} " + (f"Map of {side} × {side}{more}" if side else "Mapping…")
+        return f"Start {start}. {run} " + (f"Map of {side} × {side}{more}" if side else "Mapping…")
 
     def _paint(self) -> None:
         """Draw what has come for the present scene. Until something has, the old picture stays."""

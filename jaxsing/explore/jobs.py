@@ -7,6 +7,9 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+# A cancelled sweep first finishes its batch, which takes seconds for a nearly singular teacher.
+MOST_THREADS = 3
+
 
 class Job(Generic[T]):
     """Steps that give better and better results. Each job keeps its own, so none can go stale.
@@ -15,69 +18,67 @@ class Job(Generic[T]):
     """
 
     def __init__(self, steps: Callable[[Callable[..., None]], Iterator[T]]) -> None:
-        self._steps, self._is_begun, self._is_cancelled = steps, False, False
+        self._steps, self.is_cancelled = steps, False
         self.result: T | None = None
         self.error: Exception | None = None
         self.ended = threading.Event()
 
     def run(self, report: Callable[[], Any]) -> None:
-        """Take the steps, and `report` after each."""
-        self._is_begun = True
+        """Take the steps, and `report` after each and at the end."""
         try:
             self._check()
             for self.result in self._steps(self._check):
-                self._check()
                 report()
+                self._check()
         except Exception as error:
             self.error = error
         self.ended.set()
         report()
 
-    def cancel(self) -> None:
-        """Stop at the next chance."""
-        self._is_cancelled = True
-        if not self._is_begun:  # It may never be, and someone may be waiting for it.
-            self.run(lambda: None)
-
     def _check(self, *_: Any) -> None:
-        if self._is_cancelled:
+        if self.is_cancelled:
             raise CancelledError("the explorer was closed before this was computed")
 
 
 class Worker:
-    """Runs one job at a time, on a thread that lives only while there is work."""
+    """Runs the newest job, on threads that live only while there is work."""
 
     def __init__(self, report: Callable[[], Any]) -> None:
-        self._report, self._lock = report, threading.Lock()
+        self._report, self._lock, self._working = report, threading.RLock(), 0
         self._newest: Job | None = None
-        self._thread: threading.Thread | None = None
-        self._is_working = False
+        self._waiting: Job | None = None
+        self._threads: list[threading.Thread] = []
 
     def take(self, job: Job) -> None:
-        """Cancel the job under way, and run this one next. Any in between are never begun."""
+        """Cancel the job before, and run this one as soon as a thread is free."""
         with self._lock:
             self.cancel()
-            self._newest = job
-            if not self._is_working:
-                self._thread = threading.Thread(target=self._work, name="jaxsing explorer")
-                self._thread.start()
-                self._is_working = True
+            self._newest = self._waiting = job
+            if self._working < MOST_THREADS:
+                thread = threading.Thread(target=self._work, name="jaxsing explorer")
+                thread.start()
+                self._working += 1
+                self._threads = [thread, *(old for old in self._threads if old.is_alive())]
 
     def cancel(self) -> None:
-        """Cancel the newest job."""
-        if self._newest is not None:
-            self._newest.cancel()
+        """Tell the newest job to stop. If it has not begun, it ends here."""
+        with self._lock:
+            if self._newest is not None:
+                self._newest.is_cancelled = True
+            if self._waiting is not None:
+                self._waiting.run(lambda: None)
+                self._waiting = None
 
     def join(self) -> None:
-        """Wait until the thread has ended."""
-        if self._thread is not None:
-            self._thread.join()
+        """Wait until every thread has ended."""
+        for thread in self._threads:
+            thread.join()
 
     def _work(self) -> None:
         while True:
             with self._lock:
-                job = self._newest
-                if job is None or job.ended.is_set():
-                    self._is_working = False
+                job, self._waiting = self._waiting, None
+                if job is None:
+                    self._working -= 1
                     return
             job.run(self._report)

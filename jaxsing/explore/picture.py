@@ -15,6 +15,7 @@ from jaxsing.plot.basins import attractor_map, hitting_time_map
 from jaxsing.singular.labels import Outcome
 
 WIDTH, HEIGHT = 880, 520  # Pixels.
+MAP_PLACE = (62, 150, 425, 340)  # Left, bottom, width with a colour bar, and height.
 MAPS = {"attractor": attractor_map, "hitting time": hitting_time_map}
 
 _DPI = 100
@@ -41,7 +42,7 @@ class Picture:
     def show(self, scene: Scene, basins: Basins, colour: str, visit: Visit | None) -> None:
         """Draw the map, and the student's run if it has come."""
         self.figure.clear()
-        self.map = ax = self._axes(62, 150, 425, 340)
+        self.map = ax = self._axes(*MAP_PLACE)
         handles = MAPS[colour](basins, basins.axes, ax)
         if colour == "attractor":
             self._colours.steady(ax, handles, basins.attractors)
@@ -53,11 +54,12 @@ class Picture:
         spacing = {"labelspacing": 0.2, "columnspacing": 1, "handlelength": 1.2}
         self.figure.legend(handles=handles, frameon=False, fontsize=size, **place, **spacing)
         if visit is not None:
-            _loss(visit, self._axes(590, 310, 275, 180))
-            _path(visit, self._axes(590, 48, 275, 180))
+            _loss(visit, self._axes(578, 310, 290, 180))
+            _path(visit, self._axes(578, 48, 290, 180))
         for panel in self.figure.axes:
             panel.title.set_fontsize(10)
-            panel.tick_params(which="both", labelsize=8)
+            panel.tick_params(labelsize=8)
+            panel.minorticks_off()  # They would take half of a frame's time.
 
     def point_at(self, event: Any) -> dict[str, float] | None:
         """Where a click fell on the map, to as many digits as its pixel has."""
@@ -77,8 +79,8 @@ def verdict(visit: Visit) -> str:
     outcome, time = Outcome(visit.fate.outcome.item()), visit.fate.hitting_time.item()
     name = outcome.name.capitalize()
     if outcome == Outcome.SOLVED and math.isfinite(time):
-        return f"{name}, with hitting time {time:.3g}"
-    return f"{name}, with loss {visit.fate.loss.item():.4g} at t = {visit.fate.t.item():.2g}"
+        return f"{name}: hitting time {time:.3g}"
+    return f"{name}: loss {visit.fate.loss.item():.4g} at t = {visit.fate.t.item():.2g}"
 
 
 def _loss(visit: Visit, ax: Axes) -> None:

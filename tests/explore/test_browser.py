@@ -1,6 +1,7 @@
 """The explorer as a user meets it: in JupyterLab on loopback, driven through Chromium."""
 
 import base64
+import contextlib
 import io
 import json
 import os
@@ -18,11 +19,12 @@ import pytest
 from matplotlib.image import imread
 
 import jaxsing as js
+from jaxsing.explore.picture import HEIGHT, MAP_PLACE, WIDTH
 
 pytestmark = pytest.mark.browser
 
 PATIENCE = 300  # Seconds for any one condition, on a slow and loaded machine.
-SIZE = 96
+SIZE = 64
 CELLS = [
     f"import jaxsing as js\n\nexplorer = js.Explorer(size={SIZE})\nexplorer",
     "import json\n\nimport matplotlib.pyplot as plt\n\n"
@@ -110,7 +112,7 @@ def address(tmp_path):
 
 
 @pytest.fixture
-def page(address):
+def page(address, tmp_path):
     from playwright.sync_api import expect, sync_playwright
 
     chromium = shutil.which("chromium")
@@ -123,13 +125,23 @@ def page(address):
             page.set_default_timeout(1000 * PATIENCE)
             page.goto(address)
             yield page
+            page.screenshot(path=tmp_path / "last.png")
 
 
 def run_cell(page, number):
+    """JupyterLab drops a request that comes while it is still connecting, so this asks again."""
+    from playwright.sync_api import TimeoutError
+
+    page.get_by_text("(ipykernel) | Idle").wait_for()
     cell = page.locator(".jp-CodeCell").nth(number)
-    cell.locator(".cm-content").click()
-    page.keyboard.press("Control+Enter")
-    return cell
+    begun = cell.locator(".jp-InputPrompt", has_text=re.compile(r"[*\d]"))
+    for _ in range(PATIENCE // 20):
+        cell.locator(".cm-content").click()
+        page.keyboard.press("Control+Enter")
+        with contextlib.suppress(TimeoutError):
+            begun.wait_for(timeout=20_000)
+            return cell
+    pytest.fail("the cell never began to run")
 
 
 def frame(canvas):
@@ -138,59 +150,80 @@ def frame(canvas):
     return imread(io.BytesIO(base64.b64decode(url.split(",")[1])))[..., :3]
 
 
-def wait_for_picture(canvas, twin):
-    """Until the page shows, pixel for pixel, what a second explorer draws in this process."""
-    twin.figure.savefig(saved := io.BytesIO(), format="png", dpi="figure")
-    saved.seek(0)
-    expected = imread(saved)[..., :3]
-    for _ in range(2 * PATIENCE):
-        if np.array_equal(shown := frame(canvas), expected):
+def wait_for_frame(canvas, is_right):
+    for _ in range(PATIENCE):
+        if is_right(shown := frame(canvas)):
             return shown
-        canvas.page.wait_for_timeout(500)
+        canvas.page.wait_for_timeout(1000)
     pytest.fail("the page never showed the expected picture")
+
+
+def pixels_of(points):
+    """Where points (w1, w2) lie in the frame, as (column, row)."""
+    left, bottom, _, side = MAP_PLACE
+    x, y = ((np.asarray(points) + 1.5) / 3 * side).T
+    return left + x, HEIGHT - bottom - y
+
+
+def shows_map(teacher, marked):
+    """A test of whether a frame has one colour for each attractor, and the mark in its place."""
+    axis = np.linspace(-1.5, 1.5, SIZE)
+    basins = js.sweep(js.grid(js.guo.table_1_start(), w1=axis, w2=axis), teacher)
+    points = np.asarray(basins.starts.outer).reshape(-1, 2)
+    clear = (np.abs(points).max(1) < 1.5) & (np.abs(points - marked).max(1) > 0.1)
+    columns, rows = np.array(pixels_of([*points[clear], marked]), int)
+    attractors = basins.attractor.ravel()[clear]
+
+    def is_right(shown):
+        if shown.shape[:2] != (HEIGHT, WIDTH):
+            return False
+        *colours, mark = map(tuple, shown[rows, columns])
+        pairs = set(zip(colours, attractors, strict=True))
+        return mark == (1, 1, 1) and len(pairs) == len(set(colours)) == len(set(attractors))
+
+    return is_right
 
 
 def test_a_slider_redraws_the_map_and_a_click_follows_that_start(page, tmp_path):
     from playwright.sync_api import expect
 
-    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
     cell = run_cell(page, 0)
     status, canvas = cell.get_by_role("status"), cell.locator("canvas").first
-    expect(status).to_contain_text("Compiling")
     expect(status).to_contain_text(f"Map of {SIZE} × {SIZE}.")
-    with js.Explorer(size=SIZE) as twin:
-        first = wait_for_picture(canvas, twin)
-        cell.screenshot(path=tmp_path / "first.png")
+    wait_for_frame(canvas, shows_map(js.guo.teacher(), [-0.12, -1.08]))
 
-        slider = cell.locator(".jaxsing-angle2")
-        slider.locator(".noUi-handle").hover()
-        track = slider.locator(".noUi-base").bounding_box()
-        page.mouse.down()
-        page.mouse.move(track["x"] + 0.7 * track["width"], track["y"], steps=8)
-        page.mouse.up()
-        angle = float(slider.locator(".widget-readout").inner_text())
-        assert abs(angle - 72) < 10
-        twin.controls["angle2"].value = angle
-        second = wait_for_picture(canvas, twin)
-        half = first.shape[1] // 2
-        assert (first != second)[:, :half].any(-1).mean() > 0.05
+    slider = cell.locator(".jaxsing-angle2")
+    slider.locator(".noUi-handle").hover()
+    track = slider.locator(".noUi-base").bounding_box()
+    page.mouse.down()
+    page.mouse.move(track["x"] + 0.65 * track["width"], track["y"], steps=8)
+    page.mouse.up()
+    angle = float(slider.locator(".widget-readout").inner_text())
+    assert abs(angle - 54) < 10
+    turned = np.hypot(0.7, 0.4) * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
+    moved = js.MLP([[0.2, -0.5], turned], [0.5, 0.3])
+    before = wait_for_frame(canvas, shows_map(moved, [-0.12, -1.08]))
 
-        ax = twin.figure.axes[0]
-        x, y = ax.transData.transform((-1.0, 0.45))
-        canvas.click(position={"x": x, "y": len(first) - y}, force=True)
-        expect(status).not_to_contain_text("w1 = -0.12,")
-        picked = [float(n) for n in re.findall(r"w\d = ([-\d.]+)", status.inner_text())]
-        np.testing.assert_allclose(picked, [-1.0, 0.45], atol=2 * 3 / ax.bbox.width)
-        twin.pick(*picked)
-        third = wait_for_picture(canvas, twin)
-        assert (second != third)[:, half:].any(-1).mean() > 0.01
-        cell.screenshot(path=tmp_path / "clicked.png")
+    x, y = pixels_of([-1.0, 0.8])
+    canvas.click(position={"x": x, "y": y}, force=True)
+    expect(status).not_to_contain_text("w1 = -0.12,")
+    picked = [float(n) for n in re.findall(r"w\d = (-?\d+\.?\d*)", status.inner_text())]
+    np.testing.assert_allclose(picked, [-1.0, 0.8], atol=0.02)  # Two pixels.
+    is_marked = shows_map(moved, picked)
+
+    def shows_new_run(shown):
+        panels = np.stack([np.split(f[:, -WIDTH // 3 :], 2) for f in (before, shown)])
+        curves = panels[..., 2] - panels[..., 0] > 0.3  # Blue, in each panel of each frame.
+        return is_marked(shown) and ((curves[1] & ~curves[0]).sum((1, 2)) > 50).all()
+
+    wait_for_frame(canvas, shows_new_run)
+    expect(status).to_contain_text("Solved")
+    cell.screenshot(path=tmp_path / "clicked.png")
 
     cell = run_cell(page, 1)
     printed = cell.locator(".jp-OutputArea-output", has_text="RESULT").inner_text()
     teacher, start, backend = json.loads(printed.removeprefix("RESULT"))
-    turned = np.hypot(0.7, 0.4) * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
-    np.testing.assert_allclose(teacher, [0.2, -0.5, 0.5, *turned, 0.3])
+    np.testing.assert_allclose(teacher, js.flatten(moved))
     assert start == [0.4, 0.1, picked[0], -0.5, 0.35, picked[1]]
     # The notebook's own figures are still drawn inline.
     assert "inline" in backend

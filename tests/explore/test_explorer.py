@@ -46,21 +46,23 @@ def drawn_map(explorer):
 
 
 class Gate:
-    """Holds each map's sweep back, finished, until the test lets it return."""
+    """Holds each map back, finished, until the test lets it go."""
 
     def __init__(self, monkeypatch):
-        self.held, self.passes = queue.Queue(), threading.Semaphore(0)
+        self.held = queue.Queue()
         monkeypatch.setattr(scene, "sweep", self.sweep)
 
     def sweep(self, starts, *args, **options):
         basins = js.sweep(starts, *args, **options)
         if basins.size > 1:
-            self.held.put(basins)
-            assert self.passes.acquire(timeout=300)
+            self.held.put((basins, may_go := threading.Event()))
+            assert may_go.wait(300)
         return basins
 
-    def next(self):
-        return self.held.get(timeout=300)
+    def next(self, size):
+        basins, may_go = self.held.get(timeout=300)
+        assert basins.shape == (size, size)
+        return may_go.set
 
 
 def test_sliders_set_the_teacher_and_the_map_is_that_teachers(explorer, teacher):
@@ -97,7 +99,7 @@ def test_a_click_follows_that_start_and_keeps_the_map(explorer):
     assert explorer.basins is basins
 
     _, loss_panel, path_panel = explorer.figure.axes
-    assert "Channel, with loss 0.0004024" in status(explorer)
+    assert "Channel: loss 0.0004024" in status(explorer)
     np.testing.assert_array_equal(loss_panel.lines[0].get_ydata(), explorer.run.loss[1:])
     inner, outer = (np.asarray(layer) for layer in jax.tree.leaves(explorer.run.students))
     sign = np.sign(inner[-1, 0] @ inner[-1, 1])
@@ -128,20 +130,26 @@ def test_the_menus_turn_the_plane_about_the_picked_start(explorer):
 def test_the_map_comes_coarse_first_and_a_superseded_one_is_never_drawn(monkeypatch):
     gate = Gate(monkeypatch)
     with js.Explorer(size=24) as explorer:
-        assert gate.next().shape == (8, 8)
-        gate.passes.release()
-        assert gate.next().shape == (24, 24)
+        gate.next(8)()
+        let_stale_map_go = gate.next(24)
         assert len(drawn_map(explorer)) == 8
 
-        for norm in (1.0, 1.5, 2.0):
-            explorer.controls["norm1"].value = norm
-        gate.passes.release()
-        assert np.linalg.norm(gate.next().teacher.inner[0]) == pytest.approx(2)
+        stale = explorer._state.map
+        explorer.controls["norm1"].value = 2
+        let_coarse_map_go = gate.next(8)
+        let_stale_map_go()
+        stale.ended.wait()
         assert len(drawn_map(explorer)) == 8
         assert "24 × 24" not in status(explorer)
-        gate.passes.release(2)
+        let_coarse_map_go()
+        gate.next(24)()
         assert explorer.basins.teacher is explorer.teacher
         assert len(drawn_map(explorer)) == 24
+
+
+def test_the_path_shows_the_way_off_a_long_plateau(explorer):
+    weights = np.asarray(js.flatten(explorer.run.students))
+    assert np.abs(np.diff(weights, axis=0)).max() < 0.25
 
 
 def test_the_page_is_asked_again_for_a_result_that_came_during_a_frame(explorer, monkeypatch):

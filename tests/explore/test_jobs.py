@@ -1,34 +1,33 @@
 import threading
 from concurrent.futures import CancelledError
 
-from jaxsing.explore.jobs import Job, Worker
+from jaxsing.explore.jobs import MOST_THREADS, Job, Worker
 
 
-def test_a_newer_job_stops_the_one_under_way_and_those_between_never_begin():
-    begun, is_running, may_go_on = [], threading.Event(), threading.Event()
+def test_a_newer_job_stops_those_under_way_and_those_between_never_begin():
+    begun, running, may_go_on = [], threading.Semaphore(0), threading.Event()
 
-    def job(name):
+    def job(number):
         def steps(check):
-            begun.append(name)
-            is_running.set()
+            begun.append(number)
+            running.release()
             may_go_on.wait()
             check()
-            yield f"coarse {name}"
-            yield f"fine {name}"
+            yield from ("coarse", "fine")
 
         return Job(steps)
 
-    worker, jobs = Worker(lambda: None), [job(name) for name in "abcd"]
-    worker.take(jobs[0])
-    is_running.wait()
-    for later in jobs[1:]:
-        worker.take(later)
+    worker, jobs = Worker(lambda: None), [job(number) for number in range(10)]
+    for number, each in enumerate(jobs):
+        worker.take(each)
+        if number < MOST_THREADS:  # These need not wait for a job that is slow to stop.
+            assert running.acquire(timeout=60)
     may_go_on.set()
     worker.join()
-    assert begun == ["a", "d"]
-    assert [job.result for job in jobs] == [None, None, None, "fine d"]
+    assert begun == [*range(MOST_THREADS), 9]
+    assert [job.result for job in jobs] == [None] * 9 + ["fine"]
     assert all(job.ended.is_set() for job in jobs)
-    assert all(isinstance(job.error, CancelledError) for job in jobs[:3])
+    assert all(isinstance(job.error, CancelledError) for job in jobs[:9])
 
 
 def test_a_worker_takes_more_work_after_an_error_and_then_keeps_no_thread():
