@@ -10,6 +10,7 @@ import ipywidgets as widgets
 
 from jaxsing.explore.picture import MAPS, WIDTH
 from jaxsing.explore.scene import USUAL_RANGE, Plane, Scene
+from jaxsing.explore.sliders import RangeSlider, Slider
 from jaxsing.network.mlp import MLP
 from jaxsing.network.polar import Polar
 
@@ -35,7 +36,7 @@ class Controls:
             unit = re.match(r"[a-z]+(\d+)", name)
             title = f"Teacher's unit {unit[1]}" if unit else "Teacher's output"
             rows.setdefault(title, []).append(self._slider(name, scene.teacher.inputs))
-        reset = widgets.Button(description="Reset teacher", layout={"width": "110px"})
+        reset = widgets.Button(description="Reset teacher", layout={"width": "130px"})
         reset.on_click(lambda _: change(teacher=scene.teacher))
         self.named["reset"] = reset
         self.named["colour"] = widgets.Dropdown(
@@ -52,7 +53,7 @@ class Controls:
         """The whole widget."""
         self.status.layout = {"flex": "1", "min_height": "28px"}
         foot = widgets.HBox([self.status, self.named["reset"]])
-        return widgets.VBox([*self._rows, foot, canvas], layout={"max_width": f"{WIDTH + 20}px"})
+        return widgets.VBox([*self._rows, foot, canvas], layout={"max_width": f"{WIDTH + 8}px"})
 
     def say(self, text: str, *, is_error: bool = False) -> None:
         """Show text, as text."""
@@ -90,10 +91,10 @@ class Controls:
             step = 1 if inputs > 1 else 180
             scale = {"min": -180, "max": 180, "step": step, "readout_format": ".0f"}
         label = re.sub(r"^(angle|norm)\d+", r"\1", name).replace("angle", "angle (°)")
-        self.named[name] = slider = widgets.FloatSlider(
+        self.named[name] = slider = Slider(
             description=label,
             style={"description_width": "58px"},
-            layout={"width": "252px"},
+            layout={"width": "253px"},
             **scale,
         )
         slider.add_class(f"jaxsing-{name}")
@@ -104,8 +105,8 @@ class Controls:
         self.named[axis] = menu = widgets.Dropdown(
             options=weights, tooltip=f"The weight that varies {axis}", layout={"width": "70px"}
         )
-        self.named[f"{axis}_range"] = ends = widgets.FloatRangeSlider(
-            min=-_LEAST_REACH, max=_LEAST_REACH, step=_STEP, layout={"width": "245px"}
+        self.named[f"{axis}_range"] = ends = RangeSlider(
+            min=-_LEAST_REACH, max=_LEAST_REACH, step=_STEP, layout={"width": "250px"}
         )
         menu.observe(self._choose_weight, "value")
         ends.observe(self._move_range, "value")

@@ -16,6 +16,7 @@ from jaxsing.singular.labels import Outcome
 
 WIDTH, HEIGHT = 880, 520  # Pixels.
 MAP_PLACE = (62, 150, 425, 340)  # Left, bottom, width with a colour bar, and height.
+RUN_PLACES = ((570, 310, 298, 180), (570, 48, 298, 180))
 MAPS = {"attractor": attractor_map, "hitting time": hitting_time_map}
 
 _DPI = 100
@@ -54,8 +55,8 @@ class Picture:
         spacing = {"labelspacing": 0.2, "columnspacing": 1, "handlelength": 1.2}
         self.figure.legend(handles=handles, frameon=False, fontsize=size, **place, **spacing)
         if visit is not None:
-            _loss(visit, self._axes(578, 310, 290, 180))
-            _path(visit, self._axes(578, 48, 290, 180))
+            _loss(visit, self._axes(*RUN_PLACES[0]))
+            _path(visit, self._axes(*RUN_PLACES[1]))
         for panel in self.figure.axes:
             panel.title.set_fontsize(10)
             panel.tick_params(labelsize=8)

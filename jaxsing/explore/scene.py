@@ -28,7 +28,8 @@ Plane = dict[str, tuple[float, float]]
 USUAL_RANGE = (-1.5, 1.5)
 _COARSER = (8, 3)  # The first maps have this many times fewer starts along each axis,
 _COARSEST = 8  # unless that is fewer than this.
-_POINTS = 20_000  # The way off a long plateau takes a thousandth of the time spent on it.
+# Of a run, over all its times. Table 1's leaves its plateau in a thousandth of the time spent there.
+_WEIGHTS_SAVED = 600_000
 _OPTIONS = sorted(
     {*inspect.signature(flow).parameters} & {*inspect.signature(sweep).parameters} - {"teacher"}
 )
@@ -115,7 +116,8 @@ class Scene:
         """The student's run, for as long as a sweep takes to know its fate."""
         alone = grid(self.student, **{name: [value] for name, value in self.point.items()})
         fate = sweep(alone, self.teacher, progress=progress, **self.options)
-        options = self.options | {"t_end": fate.t.item(), "points": _POINTS}
+        points = 2 + _WEIGHTS_SAVED // len(weight_names(self.student))
+        options = self.options | {"t_end": fate.t.item(), "points": points}
         run = flow(self.student, self.teacher, **options)
         has_pair = Form.of(self.student) == PLAIN and self.student.units > 1
         yield Visit(fate, run, _nearest(run.in_span.students) if has_pair else None)

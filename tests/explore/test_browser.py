@@ -19,7 +19,7 @@ import pytest
 from matplotlib.image import imread
 
 import jaxsing as js
-from jaxsing.explore.picture import HEIGHT, MAP_PLACE, WIDTH
+from jaxsing.explore.picture import HEIGHT, MAP_PLACE, RUN_PLACES, WIDTH
 
 pytestmark = pytest.mark.browser
 
@@ -212,9 +212,9 @@ def test_a_slider_redraws_the_map_and_a_click_follows_that_start(page, tmp_path)
     is_marked = shows_map(moved, picked)
 
     def shows_new_run(shown):
-        panels = np.stack([np.split(f[:, -WIDTH // 3 :], 2) for f in (before, shown)])
-        curves = panels[..., 2] - panels[..., 0] > 0.3  # Blue, in each panel of each frame.
-        return is_marked(shown) and ((curves[1] & ~curves[0]).sum((1, 2)) > 50).all()
+        new_ink = (shown.max(-1) < 0.3) & (before.max(-1) > 0.9)
+        inside = [new_ink[::-1][y : y + high, x : x + wide] for x, y, wide, high in RUN_PLACES]
+        return is_marked(shown) and all(panel.sum() > 50 for panel in inside)
 
     wait_for_frame(canvas, shows_new_run)
     expect(status).to_contain_text("Solved")

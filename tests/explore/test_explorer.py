@@ -90,6 +90,17 @@ def test_a_teacher_from_code_moves_the_sliders_and_stays_exact(explorer):
     assert js.flatten(explorer.teacher).tolist() == [0, -12, 1, 0.1, 0.1, 0.123456789]
 
 
+def test_the_pages_rounding_of_a_slider_is_not_a_move(explorer):
+    slider = explorer.controls["norm1"]
+    slider.value = 0.123
+    slider.value = 0.456
+    for rounded in (0.12, 0.46, 0.46):
+        slider.set_state({"value": rounded})
+        assert np.linalg.norm(explorer.teacher.inner[0]) == pytest.approx(0.456)
+    slider.set_state({"value": 0.12})
+    assert np.linalg.norm(explorer.teacher.inner[0]) == pytest.approx(0.12)
+
+
 def test_a_click_follows_that_start_and_keeps_the_map(explorer):
     basins, (map_panel, loss_panel, _) = explorer.basins, explorer.figure.axes
     click(explorer, loss_panel, (10, 1e-3))
