@@ -30,7 +30,7 @@ class Controls:
         self._teacher: MLP | None = None
         self._plane: Plane = {}
         self.named: dict[str, Any] = {}
-        self.status = widgets.HTML()
+        self.status = widgets.HTML(layout={"flex": "1", "min_height": "28px"})
         rows: dict[str, list[Any]] = {}
         for name in self._polar.values:
             unit = re.match(r"[a-z]+(\d+)", name)
@@ -51,7 +51,6 @@ class Controls:
 
     def around(self, canvas: Any) -> Any:
         """The whole widget."""
-        self.status.layout = {"flex": "1", "min_height": "28px"}
         foot = widgets.HBox([self.status, self.named["reset"]])
         return widgets.VBox([*self._rows, foot, canvas], layout={"max_width": f"{WIDTH + 8}px"})
 

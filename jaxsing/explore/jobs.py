@@ -27,7 +27,8 @@ class Job(Generic[T]):
         """Take the steps, and `report` after each and at the end."""
         try:
             self._check()
-            for self.result in self._steps(self._check):
+            for result in self._steps(self._check):
+                self.result = result
                 report()
                 self._check()
         except Exception as error:

@@ -28,7 +28,7 @@ Plane = dict[str, tuple[float, float]]
 USUAL_RANGE = (-1.5, 1.5)
 _COARSER = (8, 3)  # The first maps have this many times fewer starts along each axis,
 _COARSEST = 8  # unless that is fewer than this.
-# Of a run, over all its times. Table 1's leaves its plateau in a thousandth of the time spent there.
+# Over all the times of a run. The way off a plateau may take a thousandth of the time spent on it.
 _WEIGHTS_SAVED = 600_000
 _OPTIONS = sorted(
     {*inspect.signature(flow).parameters} & {*inspect.signature(sweep).parameters} - {"teacher"}

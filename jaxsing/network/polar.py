@@ -43,8 +43,9 @@ class Polar:
             names = (f"angle{unit + 1}", f"norm{unit + 1}")
             if any(values[name] != self.values[name] for name in names):
                 angle, norm = (values[name] for name in names)
-                # In degrees, so that units 180° apart are opposite to the last bit.
-                inner = norm * np.append(cosdg(angle), sindg(angle) * aside)
+                # So that units 180° apart are opposite to the last bit.
+                half_turns, angle = divmod(angle, 180)
+                inner = (-1) ** half_turns * norm * np.append(cosdg(angle), sindg(angle) * aside)
                 rows[unit, : len(inner)] = inner
         return own_copy(rows, self._form)
 

@@ -159,8 +159,12 @@ def test_the_map_comes_coarse_first_and_a_superseded_one_is_never_drawn(monkeypa
 
 
 def test_the_path_shows_the_way_off_a_long_plateau(explorer):
-    weights = np.asarray(js.flatten(explorer.run.students))
-    assert np.abs(np.diff(weights, axis=0)).max() < 0.25
+    usual = js.flow(explorer.student, explorer.teacher, explorer.run.t_final)
+    own_jump, usual_jump = (
+        np.abs(np.diff(np.asarray(js.flatten(run.students)), axis=0)).max()
+        for run in (explorer.run, usual)
+    )
+    assert own_jump < usual_jump / 4
 
 
 def test_the_page_is_asked_again_for_a_result_that_came_during_a_frame(explorer, monkeypatch):
@@ -248,7 +252,8 @@ def test_closing_leaves_no_thread_widget_or_figure():
 
 
 def test_ipympl_does_not_take_over_the_backend():
-    code = "import matplotlib as m; m.use('svg'); import jaxsing.explore.canvas; print(m.get_backend())"
+    code = "import matplotlib as m; m.use('svg')\n"
+    code += "import jaxsing.explore.canvas; print(m.get_backend())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "svg"
 
 
