@@ -11,8 +11,8 @@ import numpy as np
 from jaxsing.basins.result import Basins
 from jaxsing.basins.starts import grid, random_starts
 from jaxsing.basins.sweep import sweep
+from jaxsing.dynamics.arguments import checked_rule
 from jaxsing.dynamics.flow import flow
-from jaxsing.dynamics.problem import checked_rule
 from jaxsing.dynamics.run import Run
 from jaxsing.landscape.arguments import check_type, checked_task
 from jaxsing.network.checks import bounded, check_range, scalar, whole_number
