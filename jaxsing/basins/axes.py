@@ -1,5 +1,6 @@
 """Read off what the axes of a batch of starts stand for."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ def batch_axes(starts: MLP, given: dict[str, Any] | None = None) -> list[Axis]:
     """
     shape = starts.batch_shape
     if given is not None:
+        if not isinstance(given, Mapping):
+            raise TypeError(f"axes must map each axis's name to its values, got {given!r:.80}")
         axes = [
             Axis(name, values if _is_numbering(values) else real_numbers(name, values))
             for name, values in given.items()

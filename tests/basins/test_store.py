@@ -113,6 +113,11 @@ def test_an_axis_cannot_have_a_name_that_its_result_uses(small_map, name, change
         js.to_xarray(replace(small_map, **change), axes={name: range(24), "b": range(20)})
 
 
+def test_names_alone_are_no_axes(small_map):
+    with pytest.raises(TypeError, match="name to its values"):
+        js.to_xarray(small_map, axes=["a", "b"])
+
+
 def test_a_failed_write_keeps_the_earlier_store(saved, small_map, monkeypatch):
     def fill_disk(*args, **kwargs):
         raise OSError("No space left on device")

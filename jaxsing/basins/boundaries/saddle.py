@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
 from jaxsing.basins.boundaries.labeller import Labeller
 from jaxsing.network.mlp import MLP
@@ -16,6 +16,8 @@ from jaxsing.singular.labels import Singularity
 
 _CLOSE = 1e-3  # How far Newton's method may move the tracked state, in natural units.
 _NUDGE = 1e-4  # How far from the saddle each branch begins, in the same units.
+
+_singularity = jax.jit(singularity)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -97,11 +99,6 @@ def saddle_beside(weights: Rows, terrain: Terrain, labeller: Labeller, near: int
         unstable=int((point.signs < 0).sum()),
         flat=int((point.signs == 0).sum()),
         direction=own_copy(direction),
-        singularity=Singularity(int(_singularity(point.weights, terrain.teacher))),
+        singularity=Singularity(int(_singularity(terrain.teacher, point.weights))),
         branches=(back, forth),
     )
-
-
-@jax.jit
-def _singularity(weights: Array, teacher: Array) -> Array:
-    return singularity(teacher, weights)
