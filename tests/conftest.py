@@ -1,6 +1,7 @@
 import gc
 import os
 import tempfile
+import types
 
 import jax
 import matplotlib
@@ -9,8 +10,12 @@ import pytest
 from hypothesis import settings
 
 import jaxsing as js
+from jaxsing.network.compiling import quick_options
 
 gc.set_threshold(100_000)  # Tracing makes millions of objects, and few of them are garbage.
+# Compiling is most of the tests' time, so all of it gets the options that jaxsing's own has.
+for name, value in quick_options(types.SimpleNamespace(platform="cpu")).items():
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{name}={str(value).lower()}"
 matplotlib.use("agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)

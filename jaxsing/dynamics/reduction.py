@@ -8,9 +8,9 @@ import numpy as np
 import scipy.integrate
 from jaxtyping import Float
 
+from jaxsing.dynamics.arguments import checked_time
 from jaxsing.dynamics.comparison import TOL, Comparison, Series, compare
 from jaxsing.dynamics.flow import flow
-from jaxsing.dynamics.arguments import checked_time
 from jaxsing.dynamics.run import Run
 from jaxsing.network.checks import check_range, is_traced
 from jaxsing.singular.coordinates import Coordinates, coordinates

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsing.fitting.architecture import Architecture
+from jaxsing.fitting.blas import one_thread
 from jaxsing.fitting.models import Model, to_model
 from jaxsing.fitting.table import Table, rows_of
 from jaxsing.network.mlp import MLP
@@ -86,7 +87,8 @@ class History:
     def _singular_values(self) -> Float[np.ndarray, "records width"]:
         """They cost more than the fit's own steps, so they wait until they are asked for."""
         architecture, columns = self._table.architecture, self._table.columns
-        values = np.array([_spectrum(architecture, weights, columns) for weights in self._weights])
+        with one_thread():
+            values = np.array([_spectrum(architecture, row, columns) for row in self._weights])
         return values[:, : self._table.rows]
 
     def __len__(self) -> int:

@@ -3,12 +3,12 @@
 Everything is written once, with s = −1 at the opposite singularity and s = 1 at the overlap.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxsing.landscape.base import Weights
 from jaxsing.network.checks import is_traced
@@ -40,7 +40,7 @@ class Components(eqx.Module):
     @property
     def vector(self) -> Float[Array, "*batch p"]:
         """All in one vector: v, w, u, z, and then the other units."""
-        return _vector(self)
+        return _vector(bare(self))
 
     def __repr__(self) -> str:
         return f"Components({self._values()})"
@@ -51,6 +51,11 @@ class Components(eqx.Module):
         return ", ".join(f"{name} = {show(getattr(self, name))}" for name in "vwuz")
 
 
+def bare(xi: Components) -> Components:
+    """The values alone, so that compiled code is not fixed to their pair."""
+    return Components(xi.v, xi.w, xi.u, xi.z, xi.others)
+
+
 @eqx.filter_jit
 def _vector(xi: Components) -> Array:
     others = xi.others.reshape(*xi.batch_shape, xi.others.shape[-2] * xi.others.shape[-1])
@@ -58,10 +63,17 @@ def _vector(xi: Components) -> Array:
 
 
 class Chart(NamedTuple):
-    """The coordinates of one pair of units (i, j), counted from 1, at one singularity."""
+    """The coordinates of one pair of units at one singularity. All pairs share compiled code."""
 
-    pair: tuple[int, int]
-    singularity: Singularity
+    order: Int[Array, " k"]  # The units, counted from 0: the pair (i, j), and then the rest.
+    sign: Float[Array, ""]  # s
+
+    @classmethod
+    def of(cls, pair: tuple[int, int], singularity: Singularity, units: int) -> "Chart":
+        """The chart of this pair, counted from 1."""
+        rest = [unit for unit in range(1, units + 1) if unit not in pair]
+        arrays: Any = np.array([*pair, *rest]) - 1, np.array(SIGNS[singularity])
+        return cls(*arrays)
 
     def forward(self, weights: Weights) -> Components:
         """Eqs. (25)–(28). Where w = 0, v and z are NaN."""
@@ -116,22 +128,17 @@ class Chart(NamedTuple):
 
     def merged(self, xi: Components) -> Weights:
         """The student with the one unit (v, w) where the earlier of the pair was."""
-        place = min(self.pair) - 1
-        unit = jnp.append(xi.v, xi.w)[None]
-        return jnp.concatenate([xi.others[:place], unit, xi.others[place:]])
-
-    def _order(self, units: int) -> np.ndarray:
-        rest = [unit for unit in range(1, units + 1) if unit not in self.pair]
-        return np.array([*self.pair, *rest]) - 1
+        rows = jnp.concatenate([jnp.append(xi.v, xi.w)[None], xi.others])
+        return rows[jnp.append(self.order[:2].min(), self.order[2:]).argsort()]
 
     def _apart(self, rows: Array) -> tuple[Array, Array, Array]:
         """An odd unit is unchanged by a flip of all its signs, which makes the pair overlap."""
-        rows = rows[self._order(len(rows))]
-        return SIGNS[self.singularity] * rows[0], rows[1], rows[2:]
+        rows = rows[self.order]
+        return self.sign * rows[0], rows[1], rows[2:]
 
     def _together(self, first: Array, second: Array, others: Array) -> Array:
-        rows = jnp.concatenate([SIGNS[self.singularity] * first[None], second[None], others])
-        return rows[self._order(len(rows)).argsort()]
+        rows = jnp.concatenate([self.sign * first[None], second[None], others])
+        return rows[self.order.argsort()]
 
 
 def descend(xi: Components, force: Components) -> Components:

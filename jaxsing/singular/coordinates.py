@@ -17,7 +17,7 @@ from jaxsing.network.checks import check_range, is_traced, real_array
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.chart import Chart, Components, descend
+from jaxsing.singular.chart import Chart, Components, bare, descend
 from jaxsing.singular.expansion import error_moments, expanded_force, expanded_output
 from jaxsing.singular.labelled import (
     DataFrame,
@@ -41,19 +41,12 @@ class Coordinates(Components):
         u: The gap between the two units.
         z: How they share w. At z = 1 the first has none of it, and at z = −1 the second.
         others: A row (Jᵢ, wᵢ) for each unit outside the pair.
+        pair: The two units, counted from 1.
+        singularity: `OPPOSITE` or `OVERLAP`.
     """
 
-    chart: Chart = eqx.field(static=True)
-
-    @property
-    def pair(self) -> tuple[int, int]:
-        """The two units, counted from 1."""
-        return self.chart.pair
-
-    @property
-    def singularity(self) -> Singularity:
-        """`OPPOSITE` or `OVERLAP`."""
-        return self.chart.singularity
+    pair: tuple[int, int] = eqx.field(static=True)
+    singularity: Singularity = eqx.field(static=True)
 
     @property
     def h(self) -> Float[Array, "*batch"]:
@@ -63,19 +56,19 @@ class Coordinates(Components):
     @property
     def exists(self) -> Bool[Array, "*batch"]:
         """False where w = 0, or a weight of the pair is NaN. There v and z are NaN."""
-        return _exists(self)
+        return _exists(bare(self))
 
     @property
     def student(self) -> MLP:
         """The network with these coordinates: eqs. (29)–(32)."""
-        return from_rows(_weights(self))
+        return from_rows(_weights(*charted(self)))
 
     @property
     def T(self) -> Float[Array, "*batch p p"]:
         """The Jacobian ∂ξ/∂θ of eq. (36). Rows follow `vector`, and columns `flatten`."""
         size = (self.others.shape[-2] + 2) * self.others.shape[-1]
         require_memory("T", 2 * 8 * math.prod(self.batch_shape) * size**2)
-        return _jacobian(self)
+        return _jacobian(*charted(self))
 
     def replace(
         self, *, v: Any = None, w: Any = None, u: Any = None, z: Any = None
@@ -92,26 +85,27 @@ class Coordinates(Components):
                 )
         if w is not None and not is_traced(w) and not np.all(w):
             raise ValueError("w must not be 0, where the coordinates do not exist")
-        return _broadcast(dataclasses.replace(self, **new))
+        xi = _broadcast(dataclasses.replace(bare(self), **new))
+        return located(xi, self.pair, self.singularity)
 
     def force(self, teacher: MLP) -> Components:
         """The exact l = −∂L/∂ξ: the paper's l_v, l_w, l_u and l_z."""
-        return _force(self, self._checked(teacher))
+        return _force(*charted(self), self._checked(teacher))
 
     def velocity(self, teacher: MLP) -> Components:
         """The exact dξ/dt = T Tᵀ l at η = 1: eqs. (35) and (37)–(40)."""
-        return _velocity(self, self._checked(teacher))
+        return _velocity(*charted(self), self._checked(teacher))
 
     def expanded_force(self, teacher: MLP) -> Components:
         """`force` by eqs. (41)–(44), with errors O(u²) in l_v and l_u and O(u³) in l_w and l_z."""
-        return _expanded_force(self, self._checked(teacher))
+        return _expanded_force(*charted(self), self._checked(teacher))
 
     def expanded_output(self, x: Any) -> Float[Array, "..."]:
         """The output by eq. (34): w φ(v·x) + w (1 − z²) (u·x)² φ″(v·x)/8, and the other units."""
         x = real_array("x", x)
         if x.shape[-1:] != self.u.shape[-1:]:
             raise ValueError(f"x must have shape (..., {self.u.shape[-1]}), got {x.shape}")
-        return _expanded_output(self, x)
+        return _expanded_output(bare(self), x)
 
     def plot(self) -> Figure:
         """Draw the point, or each of a batch, in the plane of z and h."""
@@ -165,7 +159,8 @@ def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coor
     if one_known:
         check_range("student.inner", student.inner)
         check_range("student.outer", student.outer)
-    xi = _forward(student, Chart(*choose_pair(student, pair, singularity)))
+    place = choose_pair(student, pair, singularity)
+    xi = located(_forward(student, Chart.of(*place, student.units)), *place)
     if one_known and not is_traced(xi) and not xi.exists:
         i, j = xi.pair
         sign = "−" if xi.singularity == Singularity.OPPOSITE else "+"
@@ -176,14 +171,18 @@ def coordinates(student: MLP, pair: Any = None, singularity: Any = None) -> Coor
     return xi
 
 
-@over_batch
-def _forward(student: MLP, chart: Chart) -> Coordinates:
-    xi = chart.forward(to_rows(student))
-    return Coordinates(xi.v, xi.w, xi.u, xi.z, xi.others, chart)
+def located(xi: Components, pair: tuple[int, int], singularity: Singularity) -> Coordinates:
+    """These values, as the coordinates of this pair."""
+    return Coordinates(xi.v, xi.w, xi.u, xi.z, xi.others, pair, singularity)
+
+
+def charted(xi: Coordinates) -> tuple[Components, Chart]:
+    """The values and their chart, as compiled code takes them."""
+    return bare(xi), Chart.of(xi.pair, xi.singularity, xi.others.shape[-2] + 2)
 
 
 @jax.jit
-def _broadcast(xi: Coordinates) -> Coordinates:
+def _broadcast(xi: Components) -> Components:
     parts = [(xi.v, 1), (xi.w, 0), (xi.u, 1), (xi.z, 0), (xi.others, 2)]
     batches = [part.shape[: part.ndim - own] for part, own in parts]
     try:
@@ -195,23 +194,24 @@ def _broadcast(xi: Coordinates) -> Coordinates:
     v, w, u, z, others = (
         jnp.broadcast_to(part, batch + part.shape[part.ndim - own :]) for part, own in parts
     )
-    return Coordinates(v, w, u, z, others, xi.chart)
+    return Components(v, w, u, z, others)
 
 
 @over_batch
-def _force(xi: Coordinates, teacher: MLP) -> Components:
-    return xi.chart.pull_back(xi, -ErfSurface(to_rows(teacher)).gradient(xi.chart.inverse(xi)))
+def _force(xi: Components, chart: Chart, teacher: MLP) -> Components:
+    return chart.pull_back(xi, -ErfSurface(to_rows(teacher)).gradient(chart.inverse(xi)))
 
 
 @over_batch
-def _expanded_force(xi: Coordinates, teacher: MLP) -> Components:
-    error = error_moments(xi.v, xi.chart.inverse(xi), to_rows(teacher))
-    return expanded_force(xi, error, _force(xi, teacher).others)
+def _expanded_force(xi: Components, chart: Chart, teacher: MLP) -> Components:
+    error = error_moments(xi.v, chart.inverse(xi), to_rows(teacher))
+    return expanded_force(xi, error, _force(xi, chart, teacher).others)
 
 
+_forward = over_batch(lambda student, chart: chart.forward(to_rows(student)))
 _h = jax.jit(lambda u: (u**2).sum(-1) / 2)
 _exists = over_batch(lambda xi: jnp.isfinite(xi.z) & jnp.isfinite(xi.v).all())
-_weights = over_batch(lambda xi: xi.chart.inverse(xi))
-_jacobian = over_batch(lambda xi: xi.chart.jacobian(xi))
-_velocity = over_batch(lambda xi, teacher: descend(xi, _force(xi, teacher)))
+_weights = over_batch(lambda xi, chart: chart.inverse(xi))
+_jacobian = over_batch(lambda xi, chart: chart.jacobian(xi))
+_velocity = over_batch(lambda xi, chart, teacher: descend(xi, _force(xi, chart, teacher)))
 _expanded_output = over_batch(expanded_output)

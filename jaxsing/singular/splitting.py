@@ -3,14 +3,16 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
 
 from jaxsing.landscape.exact import check_network
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, to_rows
-from jaxsing.singular.chart import Chart
-from jaxsing.singular.coordinates import Coordinates, coordinates
+from jaxsing.singular.chart import Components
+from jaxsing.singular.coordinates import Coordinates, charted, coordinates, located
 from jaxsing.singular.pairs import checked_singularity, checked_unit
 
 
@@ -42,22 +44,23 @@ def merge(student: MLP, pair: Any = None, singularity: Any = None) -> MLP:
     >>> print(narrow.inner, narrow.outer)
     [[-0.5125   0.40625]] [-0.96]
     """
-    return from_rows(_merged(coordinates(student, pair, singularity)))
+    return from_rows(_merged(*charted(coordinates(student, pair, singularity))))
 
 
 def split_coordinates(student: MLP, unit: int, singularity: Any) -> Coordinates:
     """The coordinates of `split(student, unit)`, at u = 0 and z = 0."""
     check_network("student", student, single=False)
     unit = checked_unit("unit", unit, student.units)
-    return _split(student, Chart((unit, unit + 1), checked_singularity(singularity)))
+    singularity = checked_singularity(singularity)
+    order = np.append(unit - 1, np.delete(np.arange(student.units), unit - 1))
+    return located(_split(student, order), (unit, unit + 1), singularity)
 
 
 @over_batch
-def _split(student: MLP, chart: Chart) -> Coordinates:
-    rows, index = to_rows(student), chart.pair[0] - 1
-    v, w = rows[index, :-1], rows[index, -1]
-    others = jnp.delete(rows, index, axis=0)
-    return Coordinates(v, w, jnp.zeros_like(v), jnp.zeros_like(w), others, chart)
+def _split(student: MLP, order: Int[Array, " k"]) -> Components:
+    rows = to_rows(student)[order]
+    v, w = rows[0, :-1], rows[0, -1]
+    return Components(v, w, jnp.zeros_like(v), jnp.zeros_like(w), rows[1:])
 
 
-_merged = over_batch(lambda xi: xi.chart.merged(xi))
+_merged = over_batch(lambda xi, chart: chart.merged(xi))

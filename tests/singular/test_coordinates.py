@@ -178,3 +178,18 @@ def test_split_keeps_the_function_and_merge_undoes_it(singularity):
 def test_bad_arguments(teacher, call, message):
     with pytest.raises(ValueError, match=message):
         call(teacher)
+
+
+def test_another_pair_compiles_nothing(teacher, caplog):
+    student = js.random_starts(1, 3, 2)[0]
+
+    def use(pair, singularity):
+        xi = js.coordinates(student, pair, singularity).replace(z=0.3)
+        return xi.T, xi.vector, xi.velocity(teacher), js.merge(student, pair, singularity)
+
+    use((1, 2), "opposite")
+    with jax.log_compiles():
+        use((3, 1), "overlap")
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 1)(1)
+    assert "Compiling" in caplog.text

@@ -46,24 +46,37 @@ def velocity(widths: Widths, vector: Entries, strengths: Array) -> Float[Array, 
 @functools.partial(jax.jit, static_argnums=0)
 def jacobian(widths: Widths, vector: Entries, strengths: Array) -> Float[Array, "moving moving"]:
     """The derivative of `velocity` in the student's entries."""
-    scale, (student, teacher) = Strengths(*strengths), jnp.split(vector, [widths.moving])
+    drift, diffusion = _slopes(widths, vector, Strengths(*strengths), widths.moving)
+    return drift.at[: widths.pairs].add(diffusion)
 
-    def drift(student: Array) -> Array:
-        return _drift(widths, jnp.concatenate([student, teacher]), scale)
 
-    def diffusion(student: Array, i: Array, j: Array) -> Array:
-        return _diffusion(widths, jnp.concatenate([student, teacher]), scale, i, j)
-
-    # In reverse mode a row of the diffusion costs (K + M)², as the term itself does.
-    rows = jax.vmap(jax.grad(diffusion), (None, 0, 0))(student, *_pairs(widths))
-    columns = jax.lax.map(jax.linearize(drift, student)[1], jnp.eye(widths.moving))
-    return columns.T.at[: widths.pairs].add(rows)
+@functools.partial(jax.jit, static_argnums=0)
+def slopes_in_q(
+    widths: Widths, vector: Entries
+) -> tuple[Float[Array, "moving pairs"], Float[Array, "pairs pairs"]]:
+    """The derivatives in Q of the drift and of the diffusion, each at a strength of 1."""
+    return _slopes(widths, vector, Strengths(1, 0, 1, 0), widths.pairs)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def loss(widths: Widths, vector: Entries) -> Float[Array, ""]:
     """Half the mean squared error, without the noise."""
     return jnp.maximum(_mean_square(*_network(widths, vector)) / 2, 0)
+
+
+def _slopes(widths: Widths, vector: Entries, scale: Strengths, count: int) -> tuple[Array, Array]:
+    """Of the drift and of the diffusion, in the first `count` entries."""
+    varied, held = jnp.split(vector, [count])
+
+    def drift(varied: Array) -> Array:
+        return _drift(widths, jnp.concatenate([varied, held]), scale)
+
+    def diffusion(varied: Array, i: Array, j: Array) -> Array:
+        return _diffusion(widths, jnp.concatenate([varied, held]), scale, i, j)
+
+    # In reverse mode a row of the diffusion costs (K + M)², as the term itself does.
+    rows = jax.vmap(jax.grad(diffusion), (None, 0, 0))(varied, *_pairs(widths))
+    return jax.lax.map(jax.linearize(drift, varied)[1], jnp.eye(count)).T, rows
 
 
 def _drift(widths: Widths, vector: Entries, scale: Strengths) -> Float[Array, " moving"]:

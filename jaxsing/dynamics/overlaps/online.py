@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxsing.dynamics.arguments import checked_rates
-from jaxsing.dynamics.overlaps.equations import Strengths, jacobian, loss, velocity
+from jaxsing.dynamics.overlaps.equations import Strengths, loss, slopes_in_q, velocity
 from jaxsing.dynamics.overlaps.integrate import integrate
 from jaxsing.dynamics.overlaps.parameters import OrderParameters, order_parameters
 from jaxsing.dynamics.overlaps.result import OnlineRun
@@ -116,17 +116,14 @@ def largest_rate(teacher: MLP | OrderParameters) -> float:
     T, v = teacher.T, teacher.v
     widths, vector = pack(OrderParameters(T, T, T, v, v, inputs=teacher.inputs))
     with _on_host():
-        drift, diffusion = (
-            np.asarray(jacobian(widths, vector, np.array(strengths, float)))[:, : widths.pairs]
-            for strengths in (Strengths(1, 0, 0, 0), Strengths(0, 0, 1, 0))
-        )
+        drift, diffusion = map(np.asarray, slopes_in_q(widths, vector))
     # Only Q − R − Rᵀ + T, the overlaps of the departures Jᵢ − tᵢ, feeds the diffusion. Its
     # equations are closed, and the rest is gradient descent, which is stable.
     k, overlaps = widths.student, places(widths)[0]
     i, j = np.triu_indices(k)
     drift = drift[overlaps[i, j]] - drift[overlaps[i, k + j]] - drift[overlaps[j, k + i]]
     # Least squares, because a teacher with equal or idle units has neutral directions.
-    gain = np.linalg.lstsq(-drift, diffusion[: widths.pairs], rcond=1e-12)[0]
+    gain = np.linalg.lstsq(-drift, diffusion, rcond=1e-12)[0]
     largest = float(np.linalg.eigvals(gain).real.max())
     return 1 / (largest * teacher.inputs) if largest > 0 else np.inf
 
