@@ -117,8 +117,9 @@ def _figure(result: js.Fit, held_out: HeldOut, targets: list[str]) -> Figure:
     js.plot.fit_history(result, history).set_title("All rows")
     for index, (ax, target) in enumerate(zip(panels, targets, strict=False)):
         true = held_out.true[:, index]
-        js.plot.predicted_against_true(true, held_out.network[:, index], ax, label="network")
-        style = {"label": "linear", "marker": "+", "mew": 0.8, "zorder": 1.5}
+        own = {"label": "network", "color": js.plot.DATA_COLOURS["test"]}
+        js.plot.predicted_against_true(true, held_out.network[:, index], ax, **own)
+        style = {"label": "linear", "color": "grey", "marker": "+", "mew": 0.8, "zorder": 1.5}
         js.plot.predicted_against_true(true, held_out.linear[:, index], ax, **style)
         ax.set_title(f"{target:.40}, held out", parse_math=False)
     handles, labels = panels[0].get_legend_handles_labels()

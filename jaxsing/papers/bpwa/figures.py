@@ -6,12 +6,11 @@ from jaxsing import plot
 from jaxsing.papers.bpwa.experiments import DEFAULT, Experiments
 from jaxsing.papers.layout import legend_below, panels
 
-BLUE, VERMILION, GREEN = plot.PALETTE[:3]
 _STYLES = {
-    f"{method}, {start}": {"color": colour, "ls": dashes}
-    for method, colour in [("BPWA", VERMILION), ("LM", BLUE), ("ELM", GREEN)]
+    f"{method}, {start}": {"color": plot.METHOD_COLOURS[method.lower()], "ls": dashes}
+    for method in ("BPWA", "LM", "ELM")
     for start, dashes in [("U", "-"), ("NW", "--")]
-} | {DEFAULT: {"color": "black", "ls": "-"}}
+} | {DEFAULT: {"color": plot.METHOD_COLOURS["auto"], "ls": "-"}}
 
 
 def errors(experiments: Experiments) -> Figure:

@@ -12,19 +12,20 @@ from jaxsing.papers.singularities.experiments import PAIR, T_END, TARGET_LOSS, E
 
 Style = dict[str, Any]
 
-BLUE, VERMILION, GREEN, PURPLE, ORANGE = plot.PALETTE[:5]
+BLUE, VERMILION = plot.PALETTE[:2]
+GRADIENT = plot.METHOD_COLOURS["gradient"]
 _TABLES: list[Style] = [
     {"color": VERMILION, "label": "Table 1's start"},
     {"color": BLUE, "label": "Table 2's start", "ls": "--"},
 ]
 _RULES: dict[str, Style] = {
-    "gradient": {"color": VERMILION, "label": "gradient"},
-    "natural": {"color": GREEN, "label": "natural gradient", "ls": "-."},
-    "bpwa": {"color": PURPLE, "label": "BPWA", "ls": (0, (4, 1))},
+    "gradient": {"label": "gradient"},
+    "natural": {"label": "natural gradient", "ls": "-."},
+    "bpwa": {"label": "BPWA", "ls": (0, (4, 1))},
 }
 _LAWS: dict[str, Style] = {
-    "paper": {"color": "0.55", "label": "eq. (55)"},
-    "corrected": {"color": "black", "label": "corrected law"},
+    "paper": {"label": "eq. (55)"},
+    "corrected": {"label": "corrected law"},
 }
 _GUIDE: Style = {"color": "black", "ls": ":", "lw": 1}
 _DISTANCE = "Distance from the singularity"
@@ -46,7 +47,7 @@ def reduced_laws(experiments: Experiments) -> Figure:
         "The paper's paths", "The corrected paths", "A test, on the teacher (1.2, ±0.1)"
     )
     reduced = experiments.reduction
-    plot.h_z_path(reduced.run, test, color=ORANGE, lw=3.5, label="full flow", **PAIR)
+    plot.h_z_path(reduced.run, test, color=GRADIENT, lw=3.5, label="full flow", **PAIR)
     start = (reduced.z[0], reduced.h[0])
     view: Style = {"through": [start], "z_limits": (0.46, 0.505), "h_limit": 0.03}
     for ax, (law, style) in zip(families, _LAWS.items(), strict=True):
@@ -106,7 +107,7 @@ def online(experiments: Experiments) -> Figure:
     )
     runs, flow, (error, h, loss) = experiments.online, experiments.extended[0], curves
     one: Style = {"color": "0.4", "lw": 0.6, "label": "the first data set"}
-    average: Style = {"color": "black", "ls": "--", "lw": 1.2, "label": "averaged flow"}
+    average: Style = {"color": GRADIENT, "ls": "--", "lw": 1.2, "label": "averaged flow"}
     _learning_curves(runs[0], curves, one)
     _learning_curves(runs, curves, _TABLES[0])
     plot.h_curve(flow, h, **PAIR, **average)
@@ -128,7 +129,8 @@ def rules(experiments: Experiments) -> Figure:
     figure, (loss, h) = panels("Loss from Table 1's start", _DISTANCE)
     for rule, run in experiments.rules.items():
         time = f"{run.hitting_time:,.{0 if run.hitting_time > 1000 else 1}f}"
-        style = _RULES[rule] | {"label": f"{_RULES[rule]['label']}: {time}"}
+        label = f"{_RULES[rule]['label']}: {time}"
+        style = _RULES[rule] | {"label": label, "color": plot.METHOD_COLOURS[rule]}
         plot.loss_curve(run, loss, **style).set(xlim=(0.01, 1e7), ylim=(1e-8, 0.05))
         plot.h_curve(run, h, **PAIR, **style).set_xlim(0.01, 1e7)
     loss.axhline(TARGET_LOSS, **_GUIDE)
