@@ -59,7 +59,9 @@ class Page(pytest.File):
             yield pytest.Function.from_parent(self, name="examples", callobj=examples)
         for block in blocks:
             if block.skip:
-                item = pytest.Function.from_parent(self, name=f"line {block.line}", callobj=examples)
+                item = pytest.Function.from_parent(
+                    self, name=f"line {block.line}", callobj=examples
+                )
                 item.add_marker(pytest.mark.skip(reason=f"{self.name}:{block.line}: {block.skip}"))
                 yield item
 
@@ -155,11 +157,11 @@ def _run_commands(block: Block) -> Iterator[str]:
         with (
             pytest.MonkeyPatch.context() as patch,
             contextlib.redirect_stdout(io.StringIO()) as output,
-            pytest.raises(SystemExit) as stop,
         ):
             patch.setattr("sys.argv", words)
             patch.setenv("COLUMNS", "100")
-            main()
+            with pytest.raises(SystemExit) as stop:
+                main()
         if stop.value.code:
             _fail(block, f"exit status {stop.value.code} from: {line}")
         yield output.getvalue()

@@ -4,6 +4,7 @@ The source is read and never imported, so the versions of Python and JAX make no
 """
 
 import ast
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ TITLES = {
 INTRODUCTION = """Every public name, from its docstring. `js` is `jaxsing`. A class whose name
 stands alone is only ever returned, and cannot be imported from `js`. Equation numbers are those of
 [the paper](../paper.md)."""
-# Members that only jaxsing or diffrax calls. What the manual shows must keep working, and not these.
+# Members that only jaxsing or diffrax calls. To show them would be a promise to keep them.
 INTERNAL = re.compile(r"\w+\.task|Attractors\.none|Block\.mesh|RefinedMap\.labelled|Rodas5P\.\w+")
 JAXTYPING = ("Bool", "Float", "Int", "Shaped", "UInt")
 WIDTH = 100
@@ -94,12 +95,13 @@ def _with_results(public: dict[str, Any]) -> dict[str, Any]:
             queue += (member for member in _members(item) if "property" not in member.labels)
         elif isinstance(getattr(item, "annotation", None), griffe.Expr):
             for word in item.annotation.iterate(flat=True):
-                if not getattr(word, "canonical_path", "").startswith("jaxsing."):
+                if not isinstance(word, griffe.ExprName):
                     continue
-                kind = item.modules_collection[word.canonical_path]
-                if kind.is_class and kind.path not in {known.path for known in found.values()}:
-                    found[kind.name] = kind
-                    queue.append(kind)
+                with contextlib.suppress(KeyError, griffe.AliasResolutionError):  # Not ours.
+                    kind = item.modules_collection[word.canonical_path]
+                    if kind.is_class and all(kind.path != old.path for old in found.values()):
+                        found[kind.name] = kind
+                        queue.append(kind)
     return found
 
 
@@ -136,8 +138,8 @@ def _entry(name: str, item: Any, level: str = "##") -> Iterator[str]:
     yield f"{level} {_heading(name, item)}"
     if item.is_function:
         yield _signature(name, item.parameters, item.returns)
-    elif item.is_attribute:
-        yield f"```python\n{name} = {_code(item.value)}\n```"
+    elif item.is_attribute and not item.docstring:
+        yield f"The constant `{_code(item.value)}`."
     elif item.is_class and "__init__" in item.all_members and item["__init__"].lineno:
         yield _signature(name, item.parameters, None)  # A dataclass's own has no line.
     yield from _docstring(item)
