@@ -25,6 +25,7 @@ TITLES = {
     "fitting": "Fitting",
     "sklearn": "Estimators",
     "plot": "Plots",
+    "explore": "The explorer",
     "papers": "The papers",
 }
 INTRODUCTION = """Every public name, from its docstring. `js` is `jaxsing`. A class whose name
