@@ -5,17 +5,23 @@ import jaxsing as js
 from jaxsing.plot.fit import fit_figure
 
 
-@pytest.fixture(scope="module")
-def fit():
-    x = np.random.default_rng(0).uniform(-2, 2, (40, 2))
-    return js.fit(x, np.sin(x.sum(1)), 3, max_iterations=20)
-
-
 def test_the_figure_draws_the_whole_history(fit):
     names = ("error", "weight_norm", "rank", "condition")
     for ax, name in zip(fit_figure(fit).axes, names, strict=True):
         expected = [fit.history.iteration, getattr(fit.history, name)]
         np.testing.assert_array_equal(ax.lines[0].get_data(), expected)
+
+
+def test_the_error_on_test_data_is_that_of_each_iterate(fit):
+    x, y = np.random.default_rng(1).normal(size=(9, 2)), np.arange(9.0)
+    nets = fit.history.models
+    hidden = 1 / (1 + np.exp(-(nets.inner @ x.T + nets.inner_bias[..., None])))
+    outputs = (nets.outer[..., None] * hidden).sum(1) + nets.outer_bias[:, None]
+    train, test = fit.plot(test=(x, y)).axes[0].lines
+    np.testing.assert_allclose(test.get_ydata(), ((outputs - y) ** 2).sum(1))
+    assert {"train": train.get_color(), "test": test.get_color()} == js.plot.DATA_COLOURS
+    with pytest.raises(ValueError, match=r"y must have shape \(9,\)"):
+        fit.test_error(x, y[1:])
 
 
 def test_a_fit_is_saved_as_its_network(fit, tmp_path):
