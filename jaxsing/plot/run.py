@@ -39,8 +39,8 @@ def run_figure(run: Run) -> Figure:
     require(run, Run, "flow")
     figure, (left, right) = new_figure(2)
     loss_curve(run, left)
-    for target in np.unique(run.settings["target_loss"])[:1]:
-        left.axhline(target, color=GUIDE, ls=":", label="target loss")
+    if len(targets := np.unique(run.settings["target_loss"])) == 1:
+        left.axhline(targets[0], color=GUIDE, ls=":", label="target loss")
     _name_lines(left)
     if run.t.ndim > 1:
         _final_values(run, run.loss, "final loss", right)
@@ -106,7 +106,8 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
         unit, column = divmod(index, width)
         is_outer = name[0] in "wc"
         dashes = "-" if is_outer else ["--", ":", "-."][column % 3]
-        own = {"ls": dashes, "c": unit_colour(unit + 1), "lw": 1.2 + is_outer, "label": name}
+        colour = GUIDE if name[0] == "c" else unit_colour(unit + 1)  # The output bias has no unit.
+        own = {"ls": dashes, "c": colour, "lw": 1.2 + is_outer, "label": name}
         ax.plot(t[t > 0], weights[:, index], **styled(style, **own))
     ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="$t$", ylabel="weight")
     if len(names) <= _MOST_NAMED:

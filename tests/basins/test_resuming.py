@@ -11,14 +11,16 @@ from reference import network, rows
 import jaxsing as js
 from jaxsing import Outcome
 from jaxsing.basins import dispatch, gather
+from jaxsing.basins.attractors import Census
 from jaxsing.basins.plan import Plan
 
+BLOCK = 40
 STARTS = js.grid(js.guo.table_1_start(), w1=np.linspace(-1, 1, 7), w2=np.linspace(-1, 1, 20))
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(Plan, "block", 40)
+    monkeypatch.setattr(Plan, "block", BLOCK)
 
 
 @pytest.fixture
@@ -38,10 +40,18 @@ def expected(teacher):
     return js.sweep(STARTS, teacher)
 
 
+@pytest.fixture(scope="module")
+def first_store(tmp_path_factory, teacher):
+    path = tmp_path_factory.mktemp("first")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Plan, "block", BLOCK)
+        js.sweep(STARTS, teacher, store=path)
+    return path
+
+
 @pytest.fixture
-def store(tmp_path, teacher):
-    js.sweep(STARTS, teacher, store=tmp_path / "a.zarr")
-    return tmp_path / "a.zarr"
+def store(tmp_path, first_store):
+    return shutil.copytree(first_store, tmp_path / "a.zarr")
 
 
 def files(store):
@@ -149,6 +159,19 @@ def test_files_that_changed_places_are_computed_again(store, teacher, expected, 
     assert_same(js.load_basins(store), expected)
 
 
+def test_a_store_that_loses_a_chunk_as_it_runs_stays_unfinished(tmp_path, teacher, monkeypatch):
+    close = Census.close
+
+    def lose_and_close(census):
+        (tmp_path / "loss/c/1/0").unlink()
+        return close(census)
+
+    monkeypatch.setattr(Census, "close", lose_and_close)
+    with pytest.raises(ValueError, match="damaged, in block 1"):
+        js.sweep(STARTS, teacher, store=tmp_path)
+    assert not js.open_basins(tmp_path, unfinished=True).finished
+
+
 def test_a_lost_root_is_mended_with_no_block_computed(store, teacher, expected, computed):
     (store / "zarr.json").write_bytes(b"")
     with pytest.raises(ValueError, match=r"damaged, in zarr\.json"):
@@ -201,8 +224,10 @@ def test_a_block_with_a_damaged_record_is_computed_again(store, teacher, expecte
 )
 def test_other_settings_are_named_and_the_store_is_untouched(store, teacher, change, message):
     before = files(store)
-    with pytest.raises(FileExistsError, match=message):
+    with pytest.raises(FileExistsError, match=message) as refusal:
         js.sweep(**{"students": STARTS, "teacher": teacher, "store": store, **change})
+    remedy = ". Choose another name, or ask to overwrite it"
+    assert str(refusal.value) == refusal.value.reason + remedy
     assert files(store) == before
 
 
