@@ -11,8 +11,8 @@ import numpy as np
 from jaxsing.basins.result import Basins
 from jaxsing.basins.starts import grid, random_starts
 from jaxsing.basins.sweep import sweep
+from jaxsing.dynamics.arguments import checked_rule
 from jaxsing.dynamics.flow import flow
-from jaxsing.dynamics.problem import checked_rule
 from jaxsing.dynamics.run import Run
 from jaxsing.landscape.arguments import check_type, checked_task
 from jaxsing.network.checks import bounded, check_range, scalar, whole_number
@@ -28,7 +28,7 @@ Plane = dict[str, tuple[float, float]]
 USUAL_RANGE = (-1.5, 1.5)
 _COARSER = (8, 3)  # The first maps have this many times fewer starts along each axis,
 _COARSEST = 8  # unless that is fewer than this.
-# Of a run, over all its times. Table 1's leaves its plateau in a thousandth of the time spent there.
+# Over all the times of a run. The way off a plateau may take a thousandth of the time spent on it.
 _WEIGHTS_SAVED = 600_000
 _OPTIONS = sorted(
     {*inspect.signature(flow).parameters} & {*inspect.signature(sweep).parameters} - {"teacher"}
