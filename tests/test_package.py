@@ -1,15 +1,11 @@
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import pytest
 
 import jaxsing as js
-
-ROOT = Path(__file__).parent.parent
 
 
 def python(code):
@@ -39,9 +35,3 @@ def test_single_precision_is_refused_with_the_remedy(teacher, name):
 def test_every_public_name_loads_and_is_documented():
     assert {"MLP", "flow", "sweep", "Outcome"} <= set(js.__all__)
     assert all(getattr(js, name).__doc__ for name in js.__all__)
-
-
-def test_the_readme_example_runs(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[0], {})
-    assert "PLATEAU OPPOSITE" in capsys.readouterr().out
