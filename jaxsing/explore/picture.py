@@ -98,7 +98,9 @@ def _path(visit: Visit, ax: Axes) -> None:
     if xi is None or not np.isfinite(z := np.asarray(xi.z)).any():
         weight_curves(visit.run, ax)
         if ax.get_legend() is not None:
-            ax.legend(fontsize=7, ncols=3, framealpha=0.6, columnspacing=1)
+            ax.legend(loc="upper center", fontsize=7, ncols=4, frameon=False, columnspacing=1)
+            low, high = ax.get_ylim()
+            ax.set_ylim(top=high + 0.35 * (high - low))
         reason = "it needs two plain erf units" if xi is None else "w is 0 all the way"
         ax.set_title(f"No (z, h) plane: {reason}")
         return
@@ -106,11 +108,13 @@ def _path(visit: Visit, ax: Axes) -> None:
     ax.set_title(f"Nearest singularity: {xi.singularity.name.lower()}, units {xi.pair}")
     for elimination in (-1, 1):
         ax.axvline(elimination, color="grey", ls=":", lw=1)
-    # z runs off to infinity along a channel, and h falls by many decades on a plateau.
-    if np.abs(z[np.isfinite(z)]).max() > _LARGEST_LINEAR_Z:
-        ax.set_xscale("symlog", linthresh=1)
+    # z passes through infinity where w changes sign, and h falls by many decades on a plateau.
+    z, h = z[np.isfinite(z)], np.asarray(xi.h)[np.isfinite(z)]
+    reach = max(_LARGEST_LINEAR_Z, 2 * np.abs(z[[0, -1]]).max())
+    if min(reach, np.abs(z).max()) > _LARGEST_LINEAR_Z:
+        ax.set_xscale("symlog", linthresh=1, linscale=2)
         ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
-    h = np.asarray(xi.h)[np.isfinite(z)]
     if h.max() > _WIDEST_LINEAR_H * h.min() > 0:
         ax.set_yscale("log")
     ax.autoscale_view()
+    ax.set_xlim(*np.clip(ax.get_xlim(), -reach, reach))

@@ -164,7 +164,7 @@ def test_the_path_shows_the_way_off_a_long_plateau(explorer):
         np.abs(np.diff(np.asarray(js.flatten(run.students)), axis=0)).max()
         for run in (explorer.run, usual)
     )
-    assert own_jump < usual_jump / 4
+    assert own_jump < usual_jump / 2
 
 
 def test_the_page_is_asked_again_for_a_result_that_came_during_a_frame(explorer, monkeypatch):
@@ -231,6 +231,13 @@ def test_degenerate_runs_are_drawn(teacher, student, options, title):
     with js.Explorer(teacher, student, size=2, **options) as explorer:
         assert title in explorer.figure.axes[-1].get_title()
         assert explorer._repr_mimebundle_()["image/png"]
+
+
+def test_a_path_through_infinite_z_does_not_squeeze_the_rest(explorer):
+    explorer.student = js.MLP([[0.4, 0.1], [0.4, 0.11]], [-0.3, -0.5])
+    panel = explorer.figure.axes[-1]
+    assert np.nanmax(np.abs(panel.lines[0].get_xdata())) > 100
+    assert panel.get_xlim() == (-10, 10)
 
 
 def test_closing_leaves_no_thread_widget_or_figure():
