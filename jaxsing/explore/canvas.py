@@ -22,7 +22,7 @@ class LazyCanvas(Canvas):
 
     def __init__(self, figure: Figure, paint: Callable[[], Any]) -> None:
         super().__init__(figure)
-        with warnings.catch_warnings():  # ipympl's toolbar draws one from traitlets.
+        with warnings.catch_warnings():  # traitlets warns of ipympl's toolbar.
             warnings.filterwarnings("ignore", "Passing unrecognized arguments", DeprecationWarning)
             FigureManager(self, 0)
         self.toolbar_visible = self.header_visible = self.footer_visible = self.resizable = False

@@ -175,7 +175,7 @@ class Explorer:
             self._controls.say(self._status())
 
     def _result_of(self, name: str) -> Any:
-        job = None
+        job: Any = None
         while job is not (job := getattr(self._state, name)):  # A slider may move meanwhile.
             job.ended.wait()
         if job.error is not None:
@@ -223,7 +223,7 @@ class Explorer:
         elif basins is not None and list(map(id, due)) != list(map(id, self._painted)):
             self._painted = due
             try:
-                self._picture.show(*due)
+                self._picture.show(scene, basins, colour, visit)
             except Exception as error:  # The page would hide it in its log.
                 self._controls.say(_in_words(error), is_error=True)
                 raise

@@ -29,7 +29,8 @@ class Picture:
     """Its panels have fixed places, so that the map never moves under the pointer."""
 
     def __init__(self) -> None:
-        self.figure = Figure((WIDTH / _DPI, HEIGHT / _DPI), _DPI, layout="none")
+        self.figure = Figure((WIDTH / _DPI, HEIGHT / _DPI), _DPI)
+        self.figure.set_layout_engine("none")
         self.map: Axes | None = None
         self._weights: list[str] = []
         self._colours = Colours()
@@ -51,8 +52,8 @@ class Picture:
         ax.set(xlim=across, ylim=up, anchor="W")
         ax.plot(*scene.point.values(), "o", color="white", mec="black", ms=8, mew=1.5)
         size = 8 * min(1, _LEGEND_ROWS / max(1, math.ceil(len(handles) / 2)))
-        place = {"loc": "upper left", "bbox_to_anchor": (0, 108 / HEIGHT), "ncols": 2}
-        spacing = {"labelspacing": 0.2, "columnspacing": 1, "handlelength": 1.2}
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 108 / HEIGHT), "ncols": 2}
+        spacing: Any = {"labelspacing": 0.2, "columnspacing": 1, "handlelength": 1.2}
         self.figure.legend(handles=handles, frameon=False, fontsize=size, **place, **spacing)
         if visit is not None:
             _loss(visit, self._axes(*RUN_PLACES[0]))

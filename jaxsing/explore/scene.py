@@ -117,7 +117,7 @@ class Scene:
         alone = grid(self.student, **{name: [value] for name, value in self.point.items()})
         fate = sweep(alone, self.teacher, progress=progress, **self.options)
         points = 2 + _WEIGHTS_SAVED // len(weight_names(self.student))
-        options = self.options | {"t_end": fate.t.item(), "points": points}
+        options: Any = self.options | {"t_end": fate.t.item(), "points": points}
         run = flow(self.student, self.teacher, **options)
         has_pair = Form.of(self.student) == PLAIN and self.student.units > 1
         yield Visit(fate, run, _nearest(run.in_span.students) if has_pair else None)
