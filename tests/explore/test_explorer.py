@@ -234,7 +234,7 @@ def test_degenerate_runs_are_drawn(teacher, student, options, title):
 
 
 def test_a_path_through_infinite_z_does_not_squeeze_the_rest(explorer):
-    explorer.student = js.MLP([[0.4, 0.1], [0.4, 0.11]], [-0.3, -0.5])
+    explorer.student = js.MLP([[0.4, 0.1], [0.4, 0.11]], [0.1, -0.3])
     panel = explorer.figure.axes[-1]
     assert np.nanmax(np.abs(panel.lines[0].get_xdata())) > 100
     assert panel.get_xlim() == (-10, 10)
