@@ -74,7 +74,8 @@ def identify(
         here = setting._replace(ties=stored(jnp.where(ties_cut, no_ties(weights), setting.ties)))
         minimum, becalmed = kernel(find_minimum)(here, weights, wanted)
         channel = kernel(find_channel)(here, weights, verdict.loss, wanted & ~minimum.found)
-        return jnp.array(True), *kernel(_weigh)(here, weights, verdict, minimum, becalmed, channel)
+        again, verdict = kernel(_weigh)(here, weights, verdict, minimum, becalmed, channel)
+        return jnp.array(True), again, verdict
 
     start = (jnp.array(False), verdict.outcome == Outcome.PLATEAU, verdict)
     return jax.lax.while_loop(lambda carry: carry[1].any(), search, start)[2]
