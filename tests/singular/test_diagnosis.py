@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import scipy.optimize
 from reference import i1, network, rows, stack, velocity
+from scipy.spatial.transform import Rotation
 
 import jaxsing as js
 from jaxsing import Outcome, Singularity
 
-# Two units cannot copy these four. Each shape compiles anew, so two tests share this one.
+# Three units cannot copy these four. Each shape compiles anew, so several tests share this one.
 CROWDED = js.MLP([[2, 0, 0], [0, 2, 0], [1.4, 1.4, 0], [-1.4, 1.4, 0]], [1.0, 0.8, 0.3, 0.2])
+ON_ONE_AXIS = js.MLP(3 * np.eye(4, 3), [0.5, 0, 0, 0])
 
 
 def least_curvature(student, teacher):
@@ -78,7 +80,7 @@ def test_a_unit_that_turns_linear_is_a_channel():
 
 
 def test_a_true_local_minimum():
-    basins = js.sweep(js.random_starts(300, 2, 3), CROWDED)
+    basins = js.sweep(js.random_starts(300, 3, 3), CROWDED)
     minima = basins.final[basins.outcome == Outcome.MINIMUM]
     assert len(minima.outer) > 200
     later = js.sweep(minima, CROWDED, 1e9)
@@ -107,10 +109,11 @@ def test_an_attracting_singular_line_is_one_minimum():
     assert (other.loss < 0.99 * single_loss).all()
 
 
-def test_a_student_wider_than_its_teacher(teacher):
-    basins = js.sweep(js.random_starts(300, 3, 2), teacher)
+def test_a_student_wider_than_its_teacher():
+    teacher = network([[0.2, -0.5, 0, 0.5], [0.7, 0.4, 0, 0.3], *np.zeros((2, 4))])
+    basins = js.sweep(js.random_starts(300, 3, 3), teacher)
     assert (basins.outcome == Outcome.SOLVED).all()
-    x = np.random.default_rng(0).normal(size=(50, 2))
+    x = np.random.default_rng(0).normal(size=(50, 3))
     assert abs(basins.final(x) - teacher(x)[None]).max() < 1e-5
     # The solutions are a continuum, but each unit can only be ±t1, ±t2 or spare.
     assert 24 <= len(basins.attractors) <= 72
@@ -143,13 +146,22 @@ def test_only_trained_weights_count(teacher):
         assert abs(slope[trained]).max() < 1e-9 * abs(slope).max()
 
 
-def test_a_minimum_that_can_rotate_outside_the_teacher_is_one_family():
-    # The frozen output weights are too large, so the units lean away from the teacher's axis.
-    teacher = js.MLP(np.eye(4, 3) * 3.0, [0.5, 0, 0, 0])
-    inner = js.random_starts(50, 2, 3).inner
-    basins = js.sweep(js.MLP(inner, np.full((50, 2), [1.0, 0.9])), teacher, rate=(1, 0))
+def test_minima_are_found_beside_inputs_that_the_teacher_ignores():
+    # The frozen output weights are too large. There is a minimum for each order of the units.
+    inner = js.random_starts(50, 3, 3).inner
+    basins = js.sweep(js.MLP(inner, np.full((50, 3), [1.0, 0.9, 0.8])), ON_ONE_AXIS, rate=(1, 0))
     assert (basins.outcome == Outcome.MINIMUM).all()
-    assert len(basins.attractors) <= 4
+    assert len(basins.attractors) == 6
+    assert abs(rows(basins.final)[..., 1:3]).max() < 1e-6
+
+
+def test_minima_that_differ_by_a_rotation_outside_the_teacher_are_one_attractor():
+    turns = Rotation.from_rotvec(np.outer(np.arange(5), [1, 0, 0])).as_matrix()
+    inner = np.array([[1.0, 0.5, 0.2], [2.0, -0.3, 0.6], [0.4, 0.1, -0.9]]) @ turns
+    inner[-1, 0, 1:] *= 2  # No rotation does this.
+    basins = js.sweep(js.MLP(inner, np.ones((5, 3))), ON_ONE_AXIS, rate=(0, 1))
+    assert (basins.outcome == Outcome.MINIMUM).all()
+    assert (basins.attractor == basins.attractor[0]).tolist() == [True] * 4 + [False]
 
 
 def test_singular_regions_are_named(teacher):
