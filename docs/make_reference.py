@@ -74,8 +74,7 @@ def pages() -> dict[str, str]:
 
 def _exports(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     """The public names of a module, and of the modules among them."""
-    if module.parent is None:
-        stub = module.filepath.with_suffix(".pyi")
+    if (stub := module.filepath.with_suffix(".pyi")).exists():  # Its names load lazily.
         names = list(griffe.visit(module.name, stub, stub.read_text("utf-8")).imports)
     else:
         own = (name for name, member in module.members.items() if not member.is_imported)
@@ -100,6 +99,7 @@ def _with_results(public: dict[str, Any]) -> dict[str, Any]:
                     continue
                 with contextlib.suppress(KeyError, griffe.AliasResolutionError):  # Not ours.
                     kind = item.modules_collection[word.canonical_path]
+                    kind = kind.final_target if kind.is_alias else kind
                     if kind.is_class and all(kind.path != old.path for old in found.values()):
                         found[kind.name] = kind
                         queue.append(kind)

@@ -88,7 +88,8 @@ def test_the_reference_has_every_name_that_python_finds() -> None:
             if getattr(item, "__module__", None) == module.__name__ and not name.startswith("_")
         }
     index = (DOCS / "reference" / "README.md").read_text("utf-8")
-    assert not names - set(re.findall(r"^- \[`(.*?)`\]", index, re.M))
+    missing = names - set(re.findall(r"^- \[`(.*?)`\]", index, re.M))
+    assert not missing
 
 
 @pytest.mark.parametrize(
