@@ -170,7 +170,9 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
         "Training.animate": lambda training, folder, scale: _film(training, folder, scale),
     },
     Size("32² pixels", 10, "all"): {
-        "Explorer": lambda duo_teacher, scale: _explore(duo_teacher, scale)
+        "Explorer": lambda duo_student, duo_teacher, scale: _explore(
+            duo_student, duo_teacher, scale
+        )
     },
     STEPS: {
         "sgd": given.training,
@@ -316,8 +318,8 @@ def _film(run: Any, folder: Any, scale: float) -> None:
     run.animate(_new(folder).with_suffix(".gif"), frames=int(10 * scale))
 
 
-def _explore(teacher: js.MLP, scale: float) -> None:
+def _explore(student: js.MLP, teacher: js.MLP, scale: float) -> None:
     """Open it, click once, and wait for the finished picture."""
-    with js.Explorer(teacher, size=int(32 * scale**0.5)) as explorer:
+    with js.Explorer(student, teacher, size=int(32 * scale**0.5)) as explorer:
         explorer.pick(0.4, -0.7)
         explorer.figure.canvas.draw()

@@ -30,9 +30,8 @@ class Explorer:
     It needs the extra `explore`.
 
     Args:
-        teacher: Where the sliders begin. The default is the paper's teacher.
-        student: The start that the plane passes through. The default is Table 1's or, for another
-            kind of teacher, a random one of that kind.
+        student: The start that the plane passes through.
+        teacher: Where the sliders begin.
         plane: Two weights as in `grid`, such as `("w1", "J2_1")`, or a dict that gives each its
             `(lowest, highest)`. The default is w1 and w2, from −1.5 to 1.5.
         size: The starts along each axis of the finest map.
@@ -43,7 +42,7 @@ class Explorer:
         controls: The sliders and menus by name, such as `"angle1"`, `"norm2"` and `"w2"`.
 
     >>> import jaxsing as js
-    >>> with js.Explorer(size=16) as explorer:
+    >>> with js.Explorer(js.guo.table_1_start(), js.guo.teacher(), size=16) as explorer:
     ...     explorer.controls["norm2"].value = 1.0
     ...     explorer.pick(0.5, -0.5)
     ...     print(explorer.basins.shape, explorer.student.outer, explorer.run.loss[-1] < 1e-12)
@@ -52,8 +51,8 @@ class Explorer:
 
     def __init__(
         self,
-        teacher: MLP | None = None,
-        student: MLP | None = None,
+        student: MLP,
+        teacher: MLP,
         *,
         plane: Any = None,
         size: int = 256,

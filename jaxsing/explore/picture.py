@@ -17,7 +17,7 @@ from jaxsing.singular.labels import Outcome
 WIDTH, HEIGHT = 880, 520  # Pixels.
 MAP_PLACE = (62, 150, 425, 340)  # Left, bottom, width with a colour bar, and height.
 RUN_PLACES = ((570, 310, 298, 180), (570, 48, 298, 180))
-MAPS = {"attractor": attractor_map, "hitting time": hitting_time_map}
+MAPS = ("attractor", "hitting time")
 
 _DPI = 100
 _LEGEND_ROWS = 7  # More get smaller type.
@@ -45,9 +45,10 @@ class Picture:
         """Draw the map, and the student's run if it has come."""
         self.figure.clear()
         self.map = ax = self._axes(*MAP_PLACE)
-        handles = MAPS[colour](basins, basins.axes, ax)
         if colour == "attractor":
-            self._colours.steady(ax, handles, basins.attractors)
+            handles = attractor_map(basins, basins.axes, ax, self._colours.steady)
+        else:
+            handles = hitting_time_map(basins, basins.axes, ax)
         self._weights, (across, up) = list(scene.plane), scene.plane.values()
         ax.set(xlim=across, ylim=up, anchor="W")
         ax.plot(*scene.point.values(), "o", color="white", mec="black", ms=8, mew=1.5)
@@ -96,7 +97,7 @@ def _loss(visit: Visit, ax: Axes) -> None:
 def _path(visit: Visit, ax: Axes) -> None:
     """The plane of z and h or, for a run that has none, the weights."""
     xi = visit.nearest
-    if xi is None or not np.isfinite(z := np.asarray(xi.z)).any():
+    if xi is None or not np.isfinite(np.asarray(xi.z)).any():
         weight_curves(visit.run, ax)
         if ax.get_legend() is not None:
             ax.legend(loc="upper center", fontsize=7, ncols=4, frameon=False, columnspacing=1)
@@ -105,12 +106,13 @@ def _path(visit: Visit, ax: Axes) -> None:
         reason = "it needs two plain erf units" if xi is None else "w is 0 all the way"
         ax.set_title(f"No (z, h) plane: {reason}")
         return
-    h_z_path(visit.run.in_span, ax, pair=xi.pair, singularity=xi.singularity)
+    h_z_path(visit.run, ax, pair=xi.pair, singularity=xi.singularity)
+    path = np.asarray(ax.lines[0].get_xydata())
     ax.set_title(f"Nearest singularity: {xi.singularity.name.lower()}, units {xi.pair}")
     for elimination in (-1, 1):
         ax.axvline(elimination, color="grey", ls=":", lw=1)
     # z passes through infinity where w changes sign, and h falls by many decades on a plateau.
-    z, h = z[np.isfinite(z)], np.asarray(xi.h)[np.isfinite(z)]
+    z, h = path[np.isfinite(path[:, 0])].T
     reach = max(_LARGEST_LINEAR_Z, 2 * np.abs(z[[0, -1]]).max())
     if min(reach, np.abs(z).max()) > _LARGEST_LINEAR_Z:
         ax.set_xscale("symlog", linthresh=1, linscale=2)

@@ -2,14 +2,13 @@
 
 import dataclasses
 import inspect
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsing.basins.result import Basins
-from jaxsing.basins.starts import grid, random_starts
+from jaxsing.basins.starts import grid
 from jaxsing.basins.sweep import sweep
 from jaxsing.dynamics.arguments import checked_rule
 from jaxsing.dynamics.flow import flow
@@ -19,17 +18,13 @@ from jaxsing.network.checks import bounded, check_range, scalar, whole_number
 from jaxsing.network.form import PLAIN, Form
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import host_rows, own_copy, places, weight_names
-from jaxsing.papers import guo
 from jaxsing.singular.coordinates import Coordinates, coordinates
-from jaxsing.singular.pairs import SIGNS
 
 Plane = dict[str, tuple[float, float]]
 
 USUAL_RANGE = (-1.5, 1.5)
 _COARSER = (8, 3)  # The first maps have this many times fewer starts along each axis,
 _COARSEST = 8  # unless that is fewer than this.
-# Over all the times of a run. The way off a plateau may take a thousandth of the time spent on it.
-_WEIGHTS_SAVED = 600_000
 _OPTIONS = sorted(
     {*inspect.signature(flow).parameters} & {*inspect.signature(sweep).parameters} - {"teacher"}
 )
@@ -58,9 +53,7 @@ class Scene:
         """Check a user's arguments, and fill in the defaults."""
         if unknown := [name for name in options if name not in _OPTIONS]:
             raise TypeError(f"the explorer has no option {unknown[0]!r}: it takes {_OPTIONS}")
-        teacher = guo.teacher() if teacher is None else teacher
         check_type("teacher", teacher, single=True)
-        student = _usual_student(teacher) if student is None else student
         check_type("student", student, single=True)
         check_range("student", host_rows(student))
         task, _ = checked_task(student, teacher, options.get("covariance"), None)
@@ -116,32 +109,13 @@ class Scene:
         """The student's run, for as long as a sweep takes to know its fate."""
         alone = grid(self.student, **{name: [value] for name, value in self.point.items()})
         fate = sweep(alone, self.teacher, progress=progress, **self.options)
-        points = 2 + _WEIGHTS_SAVED // len(weight_names(self.student))
-        options: Any = self.options | {"t_end": fate.t.item(), "points": points}
+        options: Any = self.options | {"t_end": fate.t.item()}
         run = flow(self.student, self.teacher, **options)
         has_pair = Form.of(self.student) == PLAIN and self.student.units > 1
-        yield Visit(fate, run, _nearest(run.in_span.students) if has_pair else None)
+        yield Visit(fate, run, coordinates(run.in_span.students) if has_pair else None)
 
     def _place(self, name: str) -> int:
         return places(self.student)[weight_names(self.student).index(name)]
-
-
-def _nearest(students: MLP) -> Coordinates:
-    # Each choice is compiled on its own. With all of them now, no later teacher compiles one.
-    for pair in itertools.combinations(range(1, students.units + 1), 2):
-        for singularity in SIGNS:
-            coordinates(students, pair, singularity)
-    return coordinates(students)
-
-
-def _usual_student(teacher: MLP) -> MLP:
-    """Table 1's start if it is of the teacher's kind, or else a random one that is."""
-    form, start = Form.of(teacher), guo.table_1_start()
-    if form == PLAIN and teacher.inner.shape == start.inner.shape:
-        return start
-    kind = {name: getattr(form, name) for name in ("activation", "inner_bias", "outer_bias")}
-    outputs = form.outputs if form.output_shape else None
-    return random_starts(1, max(teacher.units, 2), teacher.inputs, outputs=outputs, **kind)[0]
 
 
 def _checked_plane(plane: Any, weights: list[str]) -> Plane:

@@ -20,7 +20,7 @@ from jaxsing.basins.statistics.hitting import usual_times
 from jaxsing.network.mlp import MLP
 from jaxsing.plot.canvas import new_figure, stride
 from jaxsing.plot.captions import hitting_title, plain_text, sweep_title
-from jaxsing.plot.classes import colour_classes
+from jaxsing.plot.classes import Classes, colour_classes
 from jaxsing.plot.scan import scan_figure
 from jaxsing.plot.style import (
     BLUE,
@@ -70,9 +70,14 @@ def basins_figure(
     return figure
 
 
-def attractor_map(basins: Basins, axes: list[Axis], ax: Axes) -> list[Any]:
+def attractor_map(
+    basins: Basins,
+    axes: list[Axis],
+    ax: Axes,
+    recolour: Callable[[Classes], Classes] = lambda same: same,
+) -> list[Any]:
     """Colour each start by its attractor or, with none, by its outcome. Returns legend entries."""
-    classes = colour_classes(basins)
+    classes = recolour(colour_classes(basins))
     labels = _sample(basins, classes.source.__getitem__)
     draw_map(ax, axes, classes.colours[classes.of_label[labels]])
     ax.set_title("Where each start ends")

@@ -10,9 +10,7 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.statistics.design import teacher_axes
 from jaxsing.basins.statistics.groups import Groups, Labels
 from jaxsing.network.order import host_rows
-from jaxsing.plot.style import (
-    ATTRACTOR_COLOURS,
-)
+from jaxsing.plot.style import ATTRACTOR_COLOURS
 from jaxsing.singular.labels import Outcome
 from jaxsing.singular.setting import teacher_in_view
 
@@ -25,6 +23,7 @@ class Classes(NamedTuple):
     labels: list[str]
     colours: Float[np.ndarray, "classes 3"]
     shares: Float[np.ndarray, " classes"]
+    identities: list[tuple]  # The outcome, and what tells its attractor apart under any teacher.
 
 
 def colour_classes(basins: Basins) -> Classes:
@@ -40,8 +39,10 @@ def colour_classes(basins: Basins) -> Classes:
     sizes[groups.keys] = groups.counts
     outcomes, colours = source.outcomes(np.arange(source.count)), []
     labels: list[str] = []
+    identities: list[tuple] = []
 
-    def add(members: Any, label: str, colour: str) -> None:
+    def add(members: Any, label: str, colour: str, *identity: Any) -> None:
+        identities.append(identity)
         of_label[members] = len(labels)
         labels.append(label)
         colours.append(to_rgb(colour))
@@ -53,13 +54,17 @@ def colour_classes(basins: Basins) -> Classes:
         room = len(shades) - int(len(numbers) > len(shades) or sizes[unnumbered] > 0)
         shown = np.sort(numbers[np.argsort(-sizes[numbers], kind="stable")[:room]])
         for number, shade in zip(shown, shades, strict=False):
-            add(number, f"{number}: {name}{_detail(basins, number)}", shade)
+            detail, signs = _detail(basins, number), basins.attractors.sign[number].tobytes()
+            mark = detail if outcome == Outcome.SOLVED and detail else signs
+            add(number, f"{number}: {name}{detail}", shade, outcome, mark)
         hidden = np.setdiff1d(numbers, shown)
         if len(hidden) or sizes[unnumbered]:
             more = f", {len(hidden):,} other attractors" if len(hidden) else ""
-            add(np.append(hidden, unnumbered), name + more, shades[-1 if len(shown) else 0])
+            add(
+                np.append(hidden, unnumbered), name + more, shades[-1 if len(shown) else 0], outcome
+            )
     shares = np.bincount(of_label, sizes) / basins.size
-    return Classes(source, of_label, labels, np.array(colours), shares)
+    return Classes(source, of_label, labels, np.array(colours), shares, identities)
 
 
 def _detail(basins: Basins, number: int) -> str:

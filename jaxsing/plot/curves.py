@@ -21,6 +21,7 @@ from jaxsing.singular.coordinates import coordinates
 H_LABEL = r"$h = \Vert u \Vert^2 / 2$"
 BAND = (10, 90)  # Percentiles.
 _MOST_TIME_AXES = 32
+_WIDE = 100  # The ratio of the largest value to the smallest.
 
 
 def loss_curve(run: Run | Training, ax: Axes | None = None, **style: Any) -> Axes:
@@ -77,8 +78,12 @@ def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
     ax = axes_or_new(ax)
     shares = 100 * np.arange(len(finite) + bool(len(finite))) / max(len(values), 1)
     style = styled(style, color=next_colour(ax), drawstyle="steps-post")
-    ax.plot(np.concatenate([finite[:1], finite]), shares, **style)
-    scale = "log" if len(finite) and finite[0] > 0 else "linear"
+    # A logarithmic axis has no place for zeros, so there the curve begins at their share.
+    zeros, above = np.sum(finite == 0), finite[finite > 0]
+    is_wide = len(above) > 0 and (not zeros or above[-1] > _WIDE * above[0])
+    scale = "log" if is_wide and finite[0] >= 0 else "linear"
+    first = zeros if scale == "log" else 0
+    ax.plot(np.concatenate([finite[first:][:1], finite[first:]]), shares[first:], **style)
     ax.set(xscale=scale, ylim=(0, 102), ylabel="runs at or below (%)")
     return ax
 

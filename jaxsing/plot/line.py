@@ -6,10 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jaxsing.dynamics.plateau.trace import filled_in, in_batches, saved
 from jaxsing.dynamics.reduction import ReducedRun
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.checks import check_range, scalar
+from jaxsing.network.order import from_rows
 from jaxsing.plot.canvas import axes_or_new, new_figure, require, stride, styled
 from jaxsing.plot.curves import H_LABEL, method_colour
 from jaxsing.plot.style import (
@@ -26,6 +28,7 @@ from jaxsing.singular.line import SingularLine
 
 _POINTS = 601
 _PATHS = 7
+_FAINT = 1e-10  # Of the first loss. A path does not move visibly below that.
 _MOST_DOTS = 20_000
 _ROUNDING = 1e-13  # Of the largest eigenvalue.
 
@@ -92,15 +95,13 @@ def h_z_path(
 ) -> Axes:
     """Each run's path in the plane of z and h, from a circle to a cross.
 
-    `pair` and `singularity` are as in `coordinates`.
+    `pair` and `singularity` are as in `coordinates`. A single flow is also followed between its
+    saved times, because a late escape from a plateau can fall between two of them.
     """
     require(run, Run | Training, "flow or sgd")
-    ax, xi = axes_or_new(ax), coordinates(run.students, pair, singularity)
+    ax, paths = axes_or_new(ax), _paths(run, pair, singularity)
     style = styled(style, color=next_colour(ax, method_colour(run)))
-    paths = (
-        np.reshape(part, (-1, run.t.shape[-1])) for part in (np.asarray(xi.z), np.asarray(xi.h))
-    )
-    for z, h, w in zip(*paths, np.reshape(xi.w, (-1, run.t.shape[-1])), strict=True):
+    for z, h, w in zip(*map(np.atleast_2d, paths), strict=True):
         # Where w changes sign z passes through infinity, and the path must not be joined up.
         poles = np.flatnonzero(w[:-1] * w[1:] < 0) + 1
         ax.plot(np.insert(z, poles, np.nan), np.insert(h, poles, np.nan), **style)
@@ -110,6 +111,22 @@ def h_z_path(
             ax.plot(z[ends], h[ends], marker, color=style["color"], ms=5, fillstyle="none")
     ax.set(xlabel="$z$", ylabel=H_LABEL)
     return ax
+
+
+def _paths(run: Run | Training, pair: Any, singularity: Any) -> list[np.ndarray]:
+    """z, h and w, with a row for each run if there are several."""
+    run = run.in_span if isinstance(run, Run) else run
+    xi = coordinates(run.students, pair, singularity)
+    if isinstance(run, Run) and run.t.ndim == 1 and run.t_final > 0:
+        trace = saved(run.t, run.loss, run.students)
+        trace = filled_in(run, trace, _FAINT * trace.loss[0] + np.finfo(float).tiny)
+
+        def place(rows: np.ndarray) -> tuple:
+            here = coordinates(from_rows(rows), xi.pair, xi.singularity)
+            return here.z, here.h, here.w
+
+        return in_batches(place, trace.weights)
+    return [np.reshape(np.asarray(part), (-1, run.t.shape[-1])) for part in (xi.z, xi.h, xi.w)]
 
 
 def reduced_paths(

@@ -86,7 +86,8 @@ def plateau_figure(report: PlateauReport, run: Run | Training | None) -> Figure:
         ends = max(plateau.start, ax.get_xlim()[0]), plateau.end
         ax.hlines(plateau.loss, *ends, color=SINGULARITY_COLOURS[plateau.singularity], lw=5)
     _name_lines(plateau_marks(report, ax))
-    figure.suptitle(f"Plateaus: {len(report):,}. Crossings of |z| = 1: {len(report.crossings):,}")
+    counts = _counted(len(report), "plateau"), _counted(len(report.crossings), "crossing")
+    figure.suptitle("{}, and {} of |z| = 1".format(*counts))
     return figure
 
 
@@ -163,3 +164,7 @@ def _batch_title(runs: Run | Training) -> str:
 def _name_lines(ax: Axes) -> None:
     if 0 < len(ax.get_legend_handles_labels()[1]) <= _MOST_NAMED:
         ax.legend(frameon=False, loc="best")
+
+
+def _counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"

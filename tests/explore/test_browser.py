@@ -26,7 +26,8 @@ pytestmark = pytest.mark.browser
 PATIENCE = 300  # Seconds for any one condition, on a slow and loaded machine.
 SIZE = 64
 CELLS = [
-    f"import jaxsing as js\n\nexplorer = js.Explorer(size={SIZE})\nexplorer",
+    "import jaxsing as js\n\n"
+    f"explorer = js.Explorer(js.guo.table_1_start(), js.guo.teacher(), size={SIZE})\nexplorer",
     "import json\n\nimport matplotlib.pyplot as plt\n\n"
     "plt.plot([0, 1])\n"
     "weights = [js.flatten(n).tolist() for n in (explorer.teacher, explorer.run.students[0])]\n"

@@ -8,8 +8,7 @@ from jaxsing.plot.basins import attractor_map
 
 def test_a_solution_keeps_its_colour_when_its_number_changes(small_map, teacher):
     def draw(basins):
-        legend = attractor_map(basins, basins.axes, ax := Figure().subplots())
-        colours.steady(ax, legend, basins.attractors)
+        legend = attractor_map(basins, basins.axes, ax := Figure().subplots(), colours.steady)
         pixels = np.asarray(ax.collections[0].get_array()).swapaxes(0, 1)
         shown = np.array([patch.get_facecolor()[:3] for patch in legend])
         assert len(np.unique(shown, axis=0)) == len(basins.attractors)

@@ -5,8 +5,10 @@ import jaxsing as js
 from jaxsing.explore.scene import Scene
 from jaxsing.network.form import Form
 
+START, TEACHER = js.guo.table_1_start(), js.guo.teacher()
 
-def scene_of(teacher=None, student=None, plane=None, size=256, **options):
+
+def scene_of(teacher=TEACHER, student=START, plane=None, size=256, **options):
     return Scene.of(teacher, student, plane, size, options)
 
 
@@ -17,9 +19,9 @@ def test_the_default_is_the_readmes_map():
     assert scene.sizes == [32, 85, 256]
 
 
-def test_another_kind_of_teacher_gets_a_student_of_its_kind():
+def test_biases_and_further_outputs_can_be_axes():
     teacher = js.MLP(np.eye(3), np.ones((3, 2)), activation="relu", outer_bias=[0, 1])
-    scene = scene_of(teacher, plane=("c_2", "J3_1")).picked(5, 6)
+    scene = scene_of(teacher, teacher, plane=("c_2", "J3_1")).picked(5, 6)
     assert Form.of(scene.student) == Form.of(teacher)
     assert (scene.student.outer_bias[1], scene.student.inner[2, 0]) == (5, 6)
 
@@ -49,7 +51,7 @@ def test_under_bpwa_the_plane_is_of_inner_weights():
 )
 def test_bad_arguments_are_refused_at_the_call(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        js.Explorer(**arguments)
+        js.Explorer(**{"student": START, "teacher": TEACHER} | arguments)
 
 
 def test_a_network_must_keep_its_kind():

@@ -34,9 +34,26 @@ def test_the_path_is_that_of_eqs_25_and_28(run):
     inner, (w1, w2) = np.asarray(run.students.inner), np.asarray(run.students.outer).T
     h = (inner.sum(1) ** 2).sum(1) / 2
     path, start, end = js.plot.h_z_path(run).lines
-    np.testing.assert_allclose(path.get_xydata().T, [(w2 + w1) / (w2 - w1), h])
+    for point in zip((w2 + w1) / (w2 - w1), h, strict=True):
+        assert np.isclose(path.get_xydata(), [point], rtol=1e-7, atol=0).all(1).any()
     np.testing.assert_allclose([start.get_ydata()[0], end.get_ydata()[0]], h[[0, -1]])
     np.testing.assert_allclose(js.plot.h_curve(run).lines[0].get_ydata(), h[1:])
+
+
+def test_the_path_follows_an_escape_that_falls_between_two_saved_times(teacher):
+    run = js.flow(js.guo.table_1_start(), teacher, 1e7)
+    z, h = js.plot.h_z_path(run).lines[0].get_data()
+    assert np.abs(np.diff(js.coordinates(run.students).z)).max() > 1
+    assert np.abs(np.diff(z)).max() < 0.2
+    on_the_way = js.coordinates(run.at(2_999_700.0), (1, 2), "opposite")
+    assert np.hypot(z - float(on_the_way.z), h - float(on_the_way.h)).min() < 0.1
+
+
+def test_zeros_leave_a_wide_distribution_on_a_logarithmic_axis():
+    ax = js.plot.distribution([0, 0, 10, 1e6])
+    assert ax.get_xscale() == "log"
+    assert ax.lines[0].get_xydata().tolist() == [[10, 50], [10, 75], [1e6, 100]]
+    assert js.plot.distribution([0, 1, 2]).get_xscale() == "linear"
 
 
 def test_a_plateau_from_time_zero_keeps_the_axes_on_the_run(teacher):

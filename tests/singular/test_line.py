@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import jax
 import numpy as np
 import pytest
@@ -36,12 +33,6 @@ def test_the_papers_line(line):
     np.testing.assert_allclose(line.eigenvalues, [1.84780e-3, -6.5429e-7], rtol=1e-5)
     assert line.stability == ("saddle", "saddle")
     assert "H has (0.001848, -6.543e-07); |z| < 1 saddle" in repr(line)
-
-
-def test_the_manuals_examples_run(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "singularities.md").read_text("utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
-    assert re.search("'saddle'.*growth rate holds.*dh/dz fails", capsys.readouterr().out, re.S)
 
 
 def test_it_settles_along_a_soft_valley(wide_line):

@@ -60,7 +60,7 @@ def sample(run: Run, times: Float[np.ndarray, " times"]) -> Trace:
 
     def evaluate(batch: np.ndarray) -> tuple:
         students = run.at(batch)
-        return loss(students, teacher), host_rows(students)
+        return loss(students, teacher, **run.task.options), host_rows(students)
 
     return _finite(Trace(times, *in_batches(evaluate, times)))
 
@@ -72,7 +72,12 @@ def zoom(run: Run, low: float, high: float) -> Trace:
 
 def resolved(run: Run, floor: float) -> Trace:
     """A flow at times that follow its motion, down to the loss `floor`, whatever it saved."""
-    trace = sample(run, np.unique([0, *float(run.t_final) * np.geomspace(1e-4, 1, _BATCH - 1)]))
+    times = np.unique([0, *float(run.t_final) * np.geomspace(1e-4, 1, _BATCH - 1)])
+    return filled_in(run, sample(run, times), floor)
+
+
+def filled_in(run: Run, trace: Trace, floor: float) -> Trace:
+    """`trace`, with more samples wherever too much happens between two of them."""
     for _ in range(_MOST_ROUNDS):
         times = np.setdiff1d(_missing_times(trace, floor), trace.t)
         if not len(times):
