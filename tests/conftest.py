@@ -31,6 +31,8 @@ def pytest_configure(config):
         for name, value in {"dir": folder.name, "max_size": 2**32}.items():
             os.environ[f"JAX_COMPILATION_CACHE_{name.upper()}"] = str(value)
             jax.config.update(f"jax_compilation_cache_{name}", value)
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 @pytest.fixture(scope="session")

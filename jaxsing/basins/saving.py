@@ -44,14 +44,15 @@ def save(
     if inputs is not None or targets is not None:
         raise ValueError(f"inputs and targets are for a network, got {type(result).__name__}")
     _check_storable(result)
+    from jaxsing.basins.store.saving import save_store  # A model file needs none of this.
+
     save_store(Path(path).expanduser(), result, axes=axes, overwrite=overwrite)
 
 
 def _check_storable(result: Any) -> None:
     # Saving a network has no need of these, and the last loads diffrax.
     from jaxsing.basins.boundaries.refined import RefinedMap
-    from jaxsing.basins.store.saving import save_store
-from jaxsing.basins.result import Basins
+    from jaxsing.basins.result import Basins
 
     if isinstance(result, Basins | RefinedMap):
         return
