@@ -11,7 +11,7 @@ from race import timed
 from workloads import default_map
 
 import jaxsing as js
-from jaxsing.basins.attractors import unite
+from jaxsing.basins.census import unite
 
 
 def compare_maps(size: int) -> None:

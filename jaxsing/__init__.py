@@ -13,7 +13,7 @@ if "jax" in sys.modules:
 else:
     os.environ["JAX_ENABLE_X64"] = "1"
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The public names are listed in __init__.pyi, which type checkers read too.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

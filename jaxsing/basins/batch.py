@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 import jaxsing
-from jaxsing.basins.attractors import Sightings, join, sight
+from jaxsing.basins.census import Sightings, join, sight
 from jaxsing.basins.fates import Fates, find_fates
 from jaxsing.basins.plan import Plan, make_plan
 from jaxsing.basins.programs import compile_programs

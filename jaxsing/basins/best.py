@@ -9,7 +9,7 @@ from jaxsing.basins.result import Basins
 from jaxsing.basins.starts import random_starts
 from jaxsing.basins.sweep import sweep
 from jaxsing.landscape import exact
-from jaxsing.landscape.exact import check_networks
+from jaxsing.landscape.arguments import check_networks
 from jaxsing.network.checks import is_traced, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import to_rows

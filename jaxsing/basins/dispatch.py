@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxsing.basins.attractors import Sightings, join
 from jaxsing.basins.batch import Batch, Finished, Job, Survey, run_batch
 from jaxsing.basins.blocks import Block, cut
+from jaxsing.basins.census import Sightings, join
 from jaxsing.basins.deferred import rows_of
 from jaxsing.basins.plan import Plan
-from jaxsing.landscape.hardware import as_finished, in_threads
+from jaxsing.landscape.pools import as_finished, in_threads
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxsing.basins.attractors import Attractors, Census
+from jaxsing.basins.attractors import Attractors
 from jaxsing.basins.batch import Job, Survey
 from jaxsing.basins.blocks import Shape, blocks_of
+from jaxsing.basins.census import Census
 from jaxsing.basins.dispatch import Computed, Inputs, compute, local_workers
 from jaxsing.basins.plan import Plan
 from jaxsing.basins.result import result_layout
 from jaxsing.basins.variables import attractor_variables
 from jaxsing.dynamics.span import lift_limits
-from jaxsing.landscape.hardware import in_threads
+from jaxsing.landscape.pools import in_threads
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP
 

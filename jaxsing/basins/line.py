@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxsing.basins.best import best_student
-from jaxsing.landscape.exact import check_networks
+from jaxsing.landscape.arguments import check_networks
 from jaxsing.network.checks import whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.singular.line import SingularLine

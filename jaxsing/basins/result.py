@@ -19,11 +19,7 @@ from jaxsing.landscape.task import Task
 from jaxsing.network.form import Form
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import LAYERS, from_layers
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure
 from jaxsing.singular.labels import Outcome
 
 _MOST_COUNTED = 2**25  # Starts that a summary reads from disk.

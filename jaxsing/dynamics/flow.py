@@ -11,12 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.dynamics.arguments import (
-    checked_rates,
-    checked_rule,
-    checked_settings,
-    checked_time,
-)
+from jaxsing.dynamics.arguments import checked_rates, checked_rule, checked_settings, checked_time
 from jaxsing.dynamics.derivatives import evolve
 from jaxsing.dynamics.integrate import checked_solver, integrate
 from jaxsing.dynamics.native import can_be_native, natively

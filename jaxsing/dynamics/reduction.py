@@ -14,14 +14,7 @@ from jaxsing.dynamics.flow import flow
 from jaxsing.dynamics.run import Run
 from jaxsing.network.checks import check_range, is_traced
 from jaxsing.singular.coordinates import Coordinates, coordinates
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, dataset, table
 from jaxsing.singular.laws import Law, checked_law
 from jaxsing.singular.line import SingularLine
 from jaxsing.singular.text import show

@@ -23,7 +23,7 @@ from jaxsing.fitting.progress import Progress
 from jaxsing.fitting.result import Fit
 from jaxsing.fitting.starts import INITS, Start, random_start
 from jaxsing.fitting.table import Table, checked_columns, make_table
-from jaxsing.landscape.hardware import in_threads
+from jaxsing.landscape.pools import in_threads
 from jaxsing.network.checks import number, require_x64, whole_number
 
 _LARGEST_ON_ONE_THREAD = 512  # The side of a matrix.

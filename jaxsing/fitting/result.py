@@ -11,11 +11,7 @@ from jaxsing.fitting.history import History
 from jaxsing.fitting.loop import Status
 from jaxsing.fitting.models import Model
 from jaxsing.fitting.table import table_numbers
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure
 
 _PREDICTED_ROWS = (256, 16_384)  # At once. With two sizes, no new number of rows compiles.
 

@@ -77,6 +77,28 @@ def check_teacher(student: MLP, teacher: MLP, name: str, *, many: bool = False) 
             )
 
 
+def check_network(name: str, network: MLP, *, single: bool) -> None:
+    """Refuse any but a plain erf network, for what covers no other."""
+    check_type(name, network, single=single)
+    form = Form.of(network)
+    if network.activation != "erf":
+        raise ValueError(f"{name} has the activation {network.activation!r}, and this needs 'erf'")
+    if form.inner_bias or form.outer_bias:
+        raise ValueError(f"{name} has biases, and this needs a network without")
+    if network.output_shape:
+        raise ValueError(
+            f"{name} must have one output, so its outer weights need shape "
+            f"{network.inner.shape[:-1]}, got {network.outer.shape}"
+        )
+
+
+def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:
+    """Refuse a student, or a batch of them, and a teacher that are not plain or do not fit."""
+    check_network(name, student, single=False)
+    check_network("teacher", teacher, single=True)
+    check_teacher(student, teacher, name)
+
+
 def checked_covariance(covariance: Any, inputs: int) -> Float[Array, "n n"] | None:
     """Check the covariance of the inputs."""
     if covariance is None:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsing.landscape import erf, gaussian, surface
-from jaxsing.landscape.arguments import check_teacher, check_type, checked_covariance, checked_task
+from jaxsing.landscape.arguments import check_type, checked_covariance, checked_task
 from jaxsing.landscape.task import Task
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import real_array
@@ -79,28 +79,6 @@ def I1(t: Any, J: Any) -> Float[Array, "..."]:
 def I2(t: Any, J: Any) -> Float[Array, "... n"]:
     """⟨φ(t·x) ∂φ(J·x)/∂J⟩, the paper's eq. (18), for vectors of shape `(..., n)`."""
     return _kernel(*_two_vectors(t, J))[1]
-
-
-def check_network(name: str, network: MLP, *, single: bool) -> None:
-    """Refuse any but a plain erf network, for what covers no other."""
-    check_type(name, network, single=single)
-    form = Form.of(network)
-    if network.activation != "erf":
-        raise ValueError(f"{name} has the activation {network.activation!r}, and this needs 'erf'")
-    if form.inner_bias or form.outer_bias:
-        raise ValueError(f"{name} has biases, and this needs a network without")
-    if network.output_shape:
-        raise ValueError(
-            f"{name} must have one output, so its outer weights need shape "
-            f"{network.inner.shape[:-1]}, got {network.outer.shape}"
-        )
-
-
-def check_networks(student: MLP, teacher: MLP, name: str = "student") -> None:
-    """Refuse a student, or a batch of them, and a teacher that are not plain or do not fit."""
-    check_network(name, student, single=False)
-    check_network("teacher", teacher, single=True)
-    check_teacher(student, teacher, name)
 
 
 @over_batch

@@ -1,11 +1,9 @@
-"""The device that work in lanes runs on: how to compile for it, and how to keep it busy."""
+"""The device that work in lanes runs on, and how to compile for it."""
 
 import contextlib
 import functools
-import itertools
 import os
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -14,7 +12,6 @@ from jaxsing.landscape.lanes import for_gpu, single_kernel
 from jaxsing.network.compiling import quick_options
 
 T = TypeVar("T")
-Item = TypeVar("Item")
 
 CPU_LANES = 64  # With fewer the compiler stops vectorising, and more leave the cache.
 
@@ -82,44 +79,6 @@ def host() -> Hardware | None:
         return Hardware(jax.local_devices(backend="cpu")[0], True)
     except RuntimeError:
         return None
-
-
-def in_threads(
-    task: Callable[[Item], T],
-    items: Iterator[Item],
-    workers: int,
-    cancel: Callable[[], Any] = lambda: None,
-) -> Generator[T, None, None]:
-    """Results as they come. Few tasks wait at a time, so memory is flat and Ctrl-C is quick.
-
-    `cancel` is called at the end, to tell any long task that is still running to stop.
-    """
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield from as_finished(pool, task, items, lambda: 2 * workers)
-    finally:
-        cancel()
-        pool.shutdown(cancel_futures=True)
-
-
-def as_finished(
-    executor: Executor, task: Callable[[Item], T], items: Iterator[Item], most: Callable[[], int]
-) -> Generator[T, None, None]:
-    """Results as they come, with at `most()` tasks submitted and unfinished."""
-    running: set[Future] = set()
-    done: set[Future] = set()
-    try:
-        while True:
-            for item in itertools.islice(items, max(0, most() - len(running))):
-                running.add(executor.submit(task, item))
-            while done:
-                yield done.pop().result()
-            if not running:
-                return
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-    finally:
-        for future in running:
-            future.cancel()
 
 
 def _is_cpu(device: Any) -> bool:

@@ -22,11 +22,7 @@ from jaxsing.plot.canvas import new_figure, stride
 from jaxsing.plot.captions import hitting_title, plain_text, sweep_title
 from jaxsing.plot.classes import Classes, colour_classes
 from jaxsing.plot.scan import scan_figure
-from jaxsing.plot.style import (
-    BLUE,
-    NEVER,
-    RISING,
-)
+from jaxsing.plot.style import BLUE, NEVER, RISING
 
 MAP_INCHES = (5.75, 6.6)
 _MARKERS = "os^vD"

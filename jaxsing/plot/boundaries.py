@@ -19,12 +19,7 @@ from jaxsing.plot.basins import (
 )
 from jaxsing.plot.canvas import new_figure, whole_ticks
 from jaxsing.plot.captions import sweep_title
-from jaxsing.plot.style import (
-    BLACK,
-    CHECK_COLOURS,
-    GUIDE,
-    OUTCOME_COLOURS,
-)
+from jaxsing.plot.style import BLACK, CHECK_COLOURS, GUIDE, OUTCOME_COLOURS
 from jaxsing.plot.units import UnitView
 from jaxsing.singular.labels import Outcome
 

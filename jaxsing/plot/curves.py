@@ -10,12 +10,7 @@ from matplotlib.colors import to_rgba
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.plot.canvas import axes_or_new, require, stride, styled
-from jaxsing.plot.style import (
-    DATA_COLOURS,
-    METHOD_COLOURS,
-    RISING,
-    next_colour,
-)
+from jaxsing.plot.style import DATA_COLOURS, METHOD_COLOURS, RISING, next_colour
 from jaxsing.singular.coordinates import coordinates
 
 H_LABEL = r"$h = \Vert u \Vert^2 / 2$"

@@ -10,11 +10,7 @@ from jaxsing.fitting.history import History
 from jaxsing.fitting.result import Fit
 from jaxsing.network.checks import real_numbers
 from jaxsing.plot.canvas import axes_or_new, new_figure, require, styled, whole_ticks
-from jaxsing.plot.style import (
-    DATA_COLOURS,
-    GUIDE,
-    next_colour,
-)
+from jaxsing.plot.style import DATA_COLOURS, GUIDE, next_colour
 
 _QUANTITIES = {
     "error": "training error (sum of squares)",

@@ -14,13 +14,7 @@ from jaxsing.network.checks import check_range, scalar
 from jaxsing.network.order import from_rows
 from jaxsing.plot.canvas import axes_or_new, new_figure, require, stride, styled
 from jaxsing.plot.curves import H_LABEL, method_colour
-from jaxsing.plot.style import (
-    BLACK,
-    LAW_COLOURS,
-    RISING,
-    SINGULARITY_COLOURS,
-    next_colour,
-)
+from jaxsing.plot.style import BLACK, LAW_COLOURS, RISING, SINGULARITY_COLOURS, next_colour
 from jaxsing.singular.coordinates import Coordinates, coordinates
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.laws import checked_law

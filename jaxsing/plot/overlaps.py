@@ -13,12 +13,7 @@ from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.plot.canvas import axes_or_new, new_figure, require, styled, whole_ticks
 from jaxsing.plot.curves import BAND, method_colour
-from jaxsing.plot.style import (
-    METHOD_COLOURS,
-    SIGNED,
-    next_colour,
-    unit_colour,
-)
+from jaxsing.plot.style import METHOD_COLOURS, SIGNED, next_colour, unit_colour
 
 Entries = dict[tuple[int, ...], np.ndarray]  # The values of each entry, by its units' indices.
 

@@ -22,12 +22,7 @@ from jaxsing.plot.curves import (
     require_one,
     training_error_curve,
 )
-from jaxsing.plot.style import (
-    GUIDE,
-    SINGULARITY_COLOURS,
-    next_colour,
-    unit_colour,
-)
+from jaxsing.plot.style import GUIDE, SINGULARITY_COLOURS, next_colour, unit_colour
 
 _MOST_NAMED = 12  # Lines in a legend.
 _MOST_INPUTS = 100

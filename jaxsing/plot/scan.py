@@ -10,11 +10,7 @@ from jaxsing.basins.axes import Axis
 from jaxsing.basins.result import Basins
 from jaxsing.plot.canvas import new_figure
 from jaxsing.plot.captions import hitting_title, plain_text
-from jaxsing.plot.style import (
-    BLUE,
-    OUTCOME_COLOURS,
-    RISING,
-)
+from jaxsing.plot.style import BLUE, OUTCOME_COLOURS, RISING
 
 _MOST_MARKERS = 60
 

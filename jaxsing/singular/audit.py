@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsing.landscape.exact import check_networks, fisher, gradient, hessian
+from jaxsing.landscape.arguments import check_networks
+from jaxsing.landscape.exact import fisher, gradient, hessian
 from jaxsing.network.checks import whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.arguments import check_network, check_networks
 from jaxsing.landscape.surface import ErfSurface
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range, is_traced, real_array

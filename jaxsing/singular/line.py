@@ -15,14 +15,7 @@ from jaxsing.network.mlp import MLP
 from jaxsing.singular.chart import Components
 from jaxsing.singular.coordinates import Coordinates
 from jaxsing.singular.expansion import moments
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, dataset, table
 from jaxsing.singular.labels import Singularity
 from jaxsing.singular.laws import checked_law
 from jaxsing.singular.splitting import split_coordinates

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.arguments import check_network, check_networks
 from jaxsing.network.checks import check_range, is_traced
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.arguments import check_network
 from jaxsing.network.batches import over_batch
 from jaxsing.network.checks import check_range
 from jaxsing.network.mlp import MLP

@@ -7,15 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    batch_dims,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, batch_dims, dataset, table
 from jaxsing.singular.labels import Singularity
 
 _MOST_LINES = 16  # Of a batch's table.

@@ -3,12 +3,7 @@
 import dataclasses
 
 from jaxsing.network.mlp import MLP
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    records,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, records
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.arguments import check_network
 from jaxsing.network.checks import check_range, real_numbers, scalar, whole_number
 from jaxsing.network.memory import require_memory
 from jaxsing.network.mlp import MLP

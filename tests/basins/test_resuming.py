@@ -11,7 +11,7 @@ from reference import network, rows
 import jaxsing as js
 from jaxsing import Outcome
 from jaxsing.basins import dispatch, gather
-from jaxsing.basins.attractors import Census
+from jaxsing.basins.census import Census
 from jaxsing.basins.plan import Plan
 
 BLOCK = 40

@@ -12,7 +12,7 @@ from jaxsing.basins.boundaries.bracket import Bracket, narrow, typical_weights
 from jaxsing.basins.boundaries.labeller import FIRST_ATTRACTOR, Labeller
 from jaxsing.basins.boundaries.saddle import Saddle, Terrain, saddle_beside
 from jaxsing.basins.boundaries.tracking import track
-from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.arguments import check_network, check_networks
 from jaxsing.network.checks import scalar, whole_number
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows, host_rows, own_copy

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxsing.basins.attractors import Attractors, unite
+from jaxsing.basins.attractors import Attractors
+from jaxsing.basins.census import unite
 from jaxsing.basins.sweep import sweep
 from jaxsing.dynamics.arguments import checked_rates
 from jaxsing.landscape.arguments import checked_task

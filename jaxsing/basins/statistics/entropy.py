@@ -7,14 +7,7 @@ from jaxtyping import Float
 
 from jaxsing.basins.statistics.maps import label_map, tiles
 from jaxsing.network.checks import whole_number
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, dataset, table
 
 _MOST_CELLS = 256  # Along each axis of the picture.
 

@@ -8,14 +8,7 @@ from jaxtyping import Float, Int
 from jaxsing.basins.blocks import Shape
 from jaxsing.basins.statistics.maps import LabelMap, label_map, tiles
 from jaxsing.network.checks import whole_number
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, dataset, table
 
 _USUAL_DISTANCES = (1, 2, 4, 8, 16)
 _FEWEST = 3  # Distances. A line through two has no error to measure.

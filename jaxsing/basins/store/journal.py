@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numcodecs import CRC32C
 
-from jaxsing.basins.attractors import Limits, Sightings
 from jaxsing.basins.blocks import Block, Shape, blocks_of
+from jaxsing.basins.census import Limits, Sightings
 from jaxsing.basins.dispatch import Computed
 from jaxsing.basins.store.arrays import DamagedStoreError, StoredArray, open_group
 from jaxsing.basins.store.root import LIMITS

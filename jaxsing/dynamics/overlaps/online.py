@@ -11,7 +11,7 @@ from jaxsing.dynamics.overlaps.parameters import OrderParameters, order_paramete
 from jaxsing.dynamics.overlaps.result import OnlineRun
 from jaxsing.dynamics.overlaps.state import Vector, Widths, pack, places, unpack
 from jaxsing.dynamics.stochastic.schedule import count_steps, record_steps
-from jaxsing.landscape.exact import check_network
+from jaxsing.landscape.arguments import check_network
 from jaxsing.landscape.hardware import find_hardware, host
 from jaxsing.network.checks import is_traced, require_x64, scalar, whole_number
 from jaxsing.network.memory import require_memory

@@ -6,18 +6,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxsing.landscape.exact import check_networks
+from jaxsing.landscape.arguments import check_networks
 from jaxsing.network.checks import is_traced, real_numbers, whole_number
 from jaxsing.network.mlp import MLP
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    batch_dims,
-    dataset,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, batch_dims, dataset, table
 from jaxsing.singular.text import show
 
 

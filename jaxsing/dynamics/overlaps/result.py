@@ -9,13 +9,7 @@ from jaxtyping import Float, Int
 
 from jaxsing.dynamics.overlaps.parameters import OrderParameters
 from jaxsing.dynamics.stochastic.training import Training
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    along,
-    table,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, along, table
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -5,12 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from jaxsing.singular.labelled import (
-    DataFrame,
-    Dataset,
-    Figure,
-    records,
-)
+from jaxsing.singular.labelled import DataFrame, Dataset, Figure, records
 from jaxsing.singular.labels import Singularity
 
 _MOST_ROWS = 8  # A noisy run can have hundreds, and the summary has to stay short.

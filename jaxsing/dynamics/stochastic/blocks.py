@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from jaxsing.dynamics.stochastic.batches import Layout
 from jaxsing.dynamics.stochastic.descent import Task, programs
-from jaxsing.landscape.hardware import in_threads
+from jaxsing.landscape.pools import in_threads
 from jaxsing.network.memory import require_memory
 from jaxsing.network.pace import Pace
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, UInt64
 
 from jaxsing.dynamics.stochastic.backprop import Tile, layers_of, output
 from jaxsing.dynamics.stochastic.chance import key_of, normals
-from jaxsing.landscape.exact import check_network, check_networks
+from jaxsing.landscape.arguments import check_network, check_networks
 from jaxsing.landscape.lanes import shared, stored
 from jaxsing.network.checks import check_range, real_numbers, scalar, whole_number
 from jaxsing.network.memory import require_memory

@@ -11,8 +11,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxsing.dynamics.stochastic.backprop import layers_of, output
 from jaxsing.dynamics.stochastic.data import Arrays, samples
-from jaxsing.landscape.hardware import Hardware, find_hardware, in_threads
+from jaxsing.landscape.hardware import Hardware, find_hardware
 from jaxsing.landscape.lanes import put, stored
+from jaxsing.landscape.pools import in_threads
 from jaxsing.network.mlp import MLP
 from jaxsing.network.order import from_rows
 from jaxsing.singular.labelled import (
