@@ -195,14 +195,24 @@ class Basins:
         """
         return hitting.survival(self, times, by, along, confidence)
 
-    def plot(self, **options: Any) -> Figure:
-        """Draw where the starts end and when.
+    def plot(
+        self,
+        *,
+        axes: dict[str, Any] | None = None,
+        marks: dict[str, MLP] | None = None,
+        along: Any = None,
+    ) -> Figure:
+        """Draw where the starts end and when or, for a scan, the shares of the outcomes.
 
-        `options` are those of `jaxsing.plot.basins.basins_figure`.
+        Args:
+            axes: The names and values of the batch axes. Those of a `grid` are found without it.
+            marks: Students to mark and name, if they lie on the map.
+            along: The axes to draw the shares against. The default is those that repeat the starts,
+                unless the result is a map.
         """
         from jaxsing.plot.basins import basins_figure
 
-        return basins_figure(self, **options)
+        return basins_figure(self, axes=axes, marks=marks, along=along)
 
     def to_xarray(self) -> Dataset:
         """The starts and all results along the batch axes, as a store has them."""

@@ -37,15 +37,7 @@ def basins_figure(
     marks: dict[str, MLP] | None = None,
     along: Along = None,
 ) -> Figure:
-    """The attractors beside the hitting times or, for a scan, the shares of the outcomes.
-
-    Args:
-        basins: The result of `sweep` or `scan`.
-        axes: The names and values of the batch axes. Those of a `grid` are found without it.
-        marks: Students to mark and name, if they lie on the map.
-        along: The axes to draw the shares against. The default is those that repeat the starts,
-            unless the result is a map.
-    """
+    """The attractors beside the hitting times or, for a scan, the shares of the outcomes."""
     if axes is not None:
         basins = dataclasses.replace(basins, named_axes=dict(batch_axes(basins.starts, axes)))
     found = basins.axes

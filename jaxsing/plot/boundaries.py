@@ -25,12 +25,7 @@ from jaxsing.singular.labels import Outcome
 
 
 def refined_figure(refined: RefinedMap, *, marks: dict[str, MLP] | None = None) -> Figure:
-    """The attractors, in the colours of a sweep's map, beside the pixels that were computed.
-
-    Args:
-        refined: The result of `refine`. If it is no plane, each attractor's share is drawn.
-        marks: Students to mark and name, if they lie on the map.
-    """
+    """The attractors, in the colours of a sweep's map, beside the pixels that were computed."""
     basins = refined.labelled()
     title = f"{refined.trajectories:,} of {sweep_title(basins)}"
     if len(refined.shape) != 2 or not all(map(is_scale, refined.axes)):

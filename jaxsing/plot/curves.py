@@ -66,7 +66,8 @@ def h_curve(
 def distribution(values: Any, ax: Axes | None = None, **style: Any) -> Axes:
     """The share of runs at or below each value, such as a final loss or an escape time.
 
-    NaN and infinity count as above every value, so the curve then stops short of 100%.
+    NaN and infinity count as above every value, so the curve then stops short of 100%. On a
+    logarithmic axis, it begins at the share of any zeros.
     """
     values = np.ravel(values)
     finite = np.sort(values[np.isfinite(values)])

@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 
 from jaxsing.singular.labels import Outcome, Singularity
 
-# Okabe and Ito's, from *Color universal design*.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+"""Okabe and Ito's colours, from *Color universal design*."""
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = PALETTE
 GUIDE = "#808080"  # Of targets, diagonals and teachers.
 
@@ -23,13 +23,14 @@ _SHADES = {
 }
 ATTRACTOR_COLOURS = {outcome: tuple(shades.split()) for outcome, shades in _SHADES.items()}
 OUTCOME_COLOURS = {outcome: shades[0] for outcome, shades in ATTRACTOR_COLOURS.items()}
+"""The colour of each `Outcome`."""
 SINGULARITY_COLOURS = {
     Singularity.NONE: "#C8C8C8",
     Singularity.OPPOSITE: GREEN,
     Singularity.OVERLAP: ORANGE,
     Singularity.ELIMINATION: PURPLE,
 }
-# The rules of `flow`, the methods of `fit`, and `sgd`. Backpropagation is the gradient rule.
+"""The colour of each `Singularity`."""
 METHOD_COLOURS = {
     "gradient": BLACK,
     "backprop": BLACK,
@@ -40,8 +41,10 @@ METHOD_COLOURS = {
     "elm": ORANGE,
     "auto": SKY,
 }
+"""The colours of the rules of `flow`, of the methods of `fit`, and of `sgd`."""
 LAW_COLOURS = {"corrected": BLUE, "paper": ORANGE}
 DATA_COLOURS = {"train": BLUE, "test": VERMILION}
+"""The colours of training data and of test data."""
 CHECK_COLOURS = {True: BLUE, False: VERMILION}  # Whether it passed.
 
 # Colour maps whose lightness alone carries the size of a value.

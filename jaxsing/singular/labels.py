@@ -28,6 +28,7 @@ class Singularity(IntEnum):
     """The singular region that a state lies close to."""
 
     NONE = 0
+    """None is close."""
     OPPOSITE = 1
     """Jᵢ ≈ −Jⱼ."""
     OVERLAP = 2

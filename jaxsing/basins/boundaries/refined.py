@@ -82,14 +82,14 @@ class RefinedMap:
         context = (self.attractors, self.starts, self.teacher, self.settings)
         return Basins(labels, *context, dict(self.axes), covariance=self.covariance)
 
-    def plot(self, **options: Any) -> Figure:
+    def plot(self, *, marks: dict[str, MLP] | None = None) -> Figure:
         """Draw the attractors beside the pixels that were computed.
 
-        `options` are those of `jaxsing.plot.boundaries.refined_figure`.
+        `marks` names students to mark on the map. If it is no plane, the shares are drawn.
         """
         from jaxsing.plot.boundaries import refined_figure
 
-        return refined_figure(self, **options)
+        return refined_figure(self, marks=marks)
 
     def to_xarray(self) -> Dataset:
         """The map as a dataset, with the names that a sweep's has, and with `computed`.
