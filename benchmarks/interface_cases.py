@@ -198,6 +198,7 @@ _CALLS: dict[Size | None, dict[str, Callable[..., Any]]] = {
     TABLE: {
         "fit": given.fitted,
         "Fit.predict": lambda fitted, table: fitted.predict(table[0]),
+        "Fit.test_error": lambda fitted, table: fitted.test_error(*table),
         "History.condition": lambda history: history.condition,
         "History.models": lambda history: history.models,
         "plot.fit_history": lambda fitted: js.plot.fit_history(fitted),
