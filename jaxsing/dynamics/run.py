@@ -191,7 +191,9 @@ class Run(eqx.Module):
             facts += [f"{loss.size - ended.size:,} stopped short"] * (ended.size < loss.size)
             return f"Run(shape {loss.shape}: {', '.join(facts)})"
         end = f"t = {self.t_final:g}" + (f", loss {loss:.4g}" if np.isfinite(loss) else "")
-        if is_traced(hitting_time := self.hitting_time):  # Traced code can print a run that is known.
+        if is_traced(
+            hitting_time := self.hitting_time
+        ):  # Traced code can print a run that is known.
             return f"Run({end})"
         return (
             f"Run({self.outcome.name} at {end}, "

@@ -14,12 +14,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from jaxsing.dynamics.plateau.trace import followed
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
 from jaxsing.network.checks import scalar, whole_number
 from jaxsing.network.files import check_replaceable, written_whole
 from jaxsing.network.memory import require_memory
-from jaxsing.network.order import host_rows
+from jaxsing.network.order import from_rows, host_rows
 from jaxsing.plot.curves import learning_curve, require_one
 from jaxsing.plot.units import UnitView
 
@@ -66,8 +67,11 @@ class Animation:
         later = np.flatnonzero(t > 0)
         log_t = np.log(t[later])
         places = np.interp(np.linspace(log_t[0], log_t[-1], frames), log_t, later)
-        self._records = places.round().astype(int)
-        self.t = t[self._records]
+        self.t = t[places.round().astype(int)]
+        if isinstance(made, Run):  # The units' trails would cut the corners of a sudden escape.
+            trace = followed(made)
+            t, students = trace.t, from_rows(trace.weights, made.task.form)
+        self._records = t.searchsorted(self.t).clip(max=len(t) - 1)
 
         self.figure = Figure(figsize=_INCHES, dpi=_DPI, layout="constrained")
         plane, bars, curve = self.figure.subplots(1, 3, width_ratios=[3, 1.5, 4])

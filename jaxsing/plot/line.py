@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxsing.dynamics.plateau.trace import filled_in, in_batches, saved
+from jaxsing.dynamics.plateau.trace import followed, in_batches
 from jaxsing.dynamics.reduction import ReducedRun
 from jaxsing.dynamics.run import Run
 from jaxsing.dynamics.stochastic.training import Training
@@ -22,7 +22,6 @@ from jaxsing.singular.line import SingularLine
 
 _POINTS = 601
 _PATHS = 7
-_FAINT = 1e-10  # Of the first loss. A path does not move visibly below that.
 _MOST_DOTS = 20_000
 _ROUNDING = 1e-13  # Of the largest eigenvalue.
 
@@ -112,14 +111,12 @@ def _paths(run: Run | Training, pair: Any, singularity: Any) -> list[np.ndarray]
     run = run.in_span if isinstance(run, Run) else run
     xi = coordinates(run.students, pair, singularity)
     if isinstance(run, Run) and run.t.ndim == 1 and run.t_final > 0:
-        trace = saved(run.t, run.loss, run.students)
-        trace = filled_in(run, trace, _FAINT * trace.loss[0] + np.finfo(float).tiny)
 
         def place(rows: np.ndarray) -> tuple:
             here = coordinates(from_rows(rows), xi.pair, xi.singularity)
             return here.z, here.h, here.w
 
-        return in_batches(place, trace.weights)
+        return in_batches(place, followed(run).weights)
     return [np.reshape(np.asarray(part), (-1, run.t.shape[-1])) for part in (xi.z, xi.h, xi.w)]
 
 

@@ -30,6 +30,14 @@ def test_frames_are_even_in_log_time_and_show_the_units_where_they_are(run):
             np.testing.assert_allclose(np.array(found) / 255, to_rgb(colour), atol=0.05)
 
 
+def test_the_trails_follow_an_escape_that_falls_between_two_records(teacher):
+    run = js.flow(js.guo.table_1_start(), teacher, 1e7)
+    trails = np.array(run.animate(frames=2).draw_frame(1)[0].get_segments())
+    assert np.abs(np.diff(run.students.inner, axis=0)).max() > 0.5
+    assert np.abs(np.diff(trails, axis=1)).max() < 0.05
+    np.testing.assert_allclose(trails[:, -1], run.final.inner)
+
+
 def test_a_file_is_written_whole_and_never_replaced_unasked(runs, tmp_path):
     path, film = tmp_path / "run.gif", runs[0].animate(frames=2, fps=4)
     path.write_text("mine")

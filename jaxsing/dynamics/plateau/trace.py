@@ -16,6 +16,8 @@ _BATCH = 64  # Batches have one size, so that they compile once.
 _LOSS_STEP = 0.04  # The most that log L may change between two samples,
 _WEIGHT_STEP = 0.02  # and an output weight, over the size of all of them.
 _TIME_STEP = 0.2  # The most that log t may change, once anything has moved.
+_JUMP = 0.05  # Of the farthest that any weight moves.
+_FAINT = 1e-10  # Of the first loss. The weights do not move visibly below that.
 _MOST_PIECES = 8
 _MOST_ROUNDS = 64  # Enough to come down from t = 1e100, and then to close in on a jump.
 
@@ -73,10 +75,19 @@ def zoom(run: Run, low: float, high: float) -> Trace:
 def resolved(run: Run, floor: float) -> Trace:
     """A flow at times that follow its motion, down to the loss `floor`, whatever it saved."""
     times = np.unique([0, *float(run.t_final) * np.geomspace(1e-4, 1, _BATCH - 1)])
-    return filled_in(run, sample(run, times), floor)
+    return _filled_in(run, sample(run, times), floor)
 
 
-def filled_in(run: Run, trace: Trace, floor: float) -> Trace:
+def followed(run: Run) -> Trace:
+    """The saved samples. If the weights jump between two, as in a late escape, there are more."""
+    trace = saved(run.t, run.loss, run.students)
+    jump = np.abs(np.diff(trace.weights, axis=0)).max(initial=0)
+    if not jump or jump <= _JUMP * np.ptp(trace.weights, axis=0).max():
+        return trace
+    return _filled_in(run, trace, _FAINT * trace.loss[0] + np.finfo(float).tiny)
+
+
+def _filled_in(run: Run, trace: Trace, floor: float) -> Trace:
     """`trace`, with more samples wherever too much happens between two of them."""
     for _ in range(_MOST_ROUNDS):
         times = np.setdiff1d(_missing_times(trace, floor), trace.t)

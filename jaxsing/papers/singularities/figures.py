@@ -47,7 +47,7 @@ def reduced_laws(experiments: Experiments) -> Figure:
         "The paper's paths", "The corrected paths", "A test, on the teacher (1.2, ±0.1)"
     )
     reduced = experiments.reduction
-    plot.h_z_path(reduced.run, test, color=GRADIENT, lw=3.5, label="full flow", **PAIR)
+    plot.h_z_path(reduced.run, test, color=GRADIENT, alpha=0.3, lw=4, label="full flow", **PAIR)
     start = (reduced.z[0], reduced.h[0])
     view: Style = {"through": [start], "z_limits": (0.46, 0.505), "h_limit": 0.03}
     for ax, (law, style) in zip(families, _LAWS.items(), strict=True):
