@@ -142,8 +142,8 @@ def rows_of(networks: MLP, block: Block) -> Float[np.ndarray, "starts k n+1"]:
             from_layers(form.activation, **{n: np.asarray(a)[block.region] for n, a in layers})
         )
         return rows.reshape(block.size, *row_shape(networks))
-    shape, inner, outer = networks.batch_shape, networks.inner, networks.outer[..., None]
-    parts = [cut(np.asarray(layer), shape, block, 2).transpose(1, 2, 0) for layer in (inner, outer)]
+    both = np.asarray(networks.inner), np.asarray(networks.outer)[..., None]
+    parts = [cut(layer, networks.batch_shape, block, 2).transpose(1, 2, 0) for layer in both]
     # With the starts last in memory the copy is quick, and it is the layout that the lanes need.
     rows = np.empty((networks.units, networks.inputs + 1, block.size))
     return np.concatenate(parts, axis=1, out=rows).transpose(2, 0, 1)

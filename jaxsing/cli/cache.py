@@ -24,6 +24,9 @@ def use_compilation_cache() -> None:
         except (OSError, RuntimeError):  # The second is for a user with no home folder.
             return  # JAX would warn at every compilation.
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    # JAX keeps no program that can call back to Python, as diffrax's checks of its times would.
+    # Ours have been checked already.
+    os.environ.setdefault("EQX_ON_ERROR", "nan")
     # By default JAX keeps only what took a second, and the many small programs add up.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 

@@ -125,12 +125,12 @@ class Run(eqx.Module):
             "tol": self._problem.tol.tolist(),
             "solver": type(self._solver).__name__,
             "target_loss": self._problem.target_loss.tolist(),
-            "max_steps": int(np.asarray(self._max_steps).max()),
+            "max_steps": int(np.asarray(self._max_steps).max(initial=0)),
         }
 
     def at(self, t: Any) -> MLP:
         """The network at any time, or array of times, within the run, as accurate as the run."""
-        last = np.inf if is_traced(self._end.t) else float(np.max(self._end.t))
+        last = np.inf if is_traced(self._end.t) else np.asarray(self._end.t).max(initial=0)
         t = bounded("t", t, at_least=0, at_most=last)
         self._require_room("at", t.size * math.prod(self.t.shape[:-1]))
         return readings.at(self, t)
@@ -191,9 +191,8 @@ class Run(eqx.Module):
             facts += [f"{loss.size - ended.size:,} stopped short"] * (ended.size < loss.size)
             return f"Run(shape {loss.shape}: {', '.join(facts)})"
         end = f"t = {self.t_final:g}" + (f", loss {loss:.4g}" if np.isfinite(loss) else "")
-        if is_traced(
-            hitting_time := self.hitting_time
-        ):  # Traced code can print a run that is known.
+        # Traced code can print a run that is known.
+        if is_traced(hitting_time := self.hitting_time):
             return f"Run({end})"
         return (
             f"Run({self.outcome.name} at {end}, "

@@ -1,7 +1,6 @@
 """The sliders and menus, and their place in the page."""
 
 import html
-import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ import ipywidgets as widgets
 
 from jaxsing.explore.picture import MAPS, WIDTH
 from jaxsing.explore.scene import USUAL_RANGE, Plane, Scene
-from jaxsing.explore.sliders import RangeSlider, Slider
+from jaxsing.explore.sliders import AngleSlider, RangeSlider, Slider
 from jaxsing.network.mlp import MLP
 from jaxsing.network.polar import Polar
 
@@ -74,11 +73,6 @@ class Controls:
     def _put(self, control: Any, value: Any) -> None:
         self._is_quiet = True
         try:
-            if not isinstance(value, str) and not control.description.startswith("angle"):
-                largest = max(map(abs, value)) if isinstance(value, tuple) else abs(value)
-                if largest >= control.max:
-                    control.max = math.ceil(2 * largest)
-                    control.min = -control.max if control.min else 0
             control.value = value
         finally:
             self._is_quiet = False
@@ -90,7 +84,7 @@ class Controls:
             step = 1 if inputs > 1 else 180
             scale = {"min": -180, "max": 180, "step": step, "readout_format": ".0f"}
         label = re.sub(r"^(angle|norm)\d+", r"\1", name).replace("angle", "angle (°)")
-        self.named[name] = slider = Slider(
+        self.named[name] = slider = (AngleSlider if name.startswith("angle") else Slider)(
             description=label,
             style={"description_width": "58px"},
             layout={"width": "253px"},

@@ -15,7 +15,7 @@ from jaxsing.plot.basins import attractor_map, hitting_time_map
 from jaxsing.singular.labels import Outcome
 
 WIDTH, HEIGHT = 880, 520  # Pixels.
-MAP_PLACE = (62, 150, 425, 340)  # Left, bottom, width with a colour bar, and height.
+MAP_PLACE = (68, 150, 425, 340)  # Left, bottom, width with a colour bar, and height.
 RUN_PLACES = ((570, 310, 298, 180), (570, 48, 298, 180))
 MAPS = ("attractor", "hitting time")
 
@@ -61,8 +61,10 @@ class Picture:
             _path(visit, self._axes(*RUN_PLACES[1]))
         for panel in self.figure.axes:
             panel.title.set_fontsize(10)
-            panel.tick_params(labelsize=8)
-            panel.minorticks_off()  # They would take half of a frame's time.
+            panel.tick_params(which="both", labelsize=8)
+            # They take half of a frame's time, but may be all that a short colour bar has.
+            if panel.get_label() != "<colorbar>":
+                panel.minorticks_off()
 
     def point_at(self, event: Any) -> dict[str, float] | None:
         """Where a click fell on the map, to as many digits as its pixel has."""
@@ -79,7 +81,7 @@ class Picture:
 
 def verdict(visit: Visit) -> str:
     """The start's outcome in a few words."""
-    outcome, time = Outcome(visit.fate.outcome.item()), visit.fate.hitting_time.item()
+    outcome, time = Outcome(visit.fate.outcome.item()), float(visit.run.hitting_time)
     name = outcome.name.capitalize()
     if outcome == Outcome.SOLVED and math.isfinite(time):
         return f"{name}: hitting time {time:.3g}"

@@ -10,8 +10,9 @@ import numpy as np
 from jaxsing.basins.result import Basins
 from jaxsing.basins.starts import grid
 from jaxsing.basins.sweep import sweep
-from jaxsing.dynamics.arguments import checked_rule
+from jaxsing.dynamics.arguments import checked_rule, checked_settings
 from jaxsing.dynamics.flow import flow
+from jaxsing.dynamics.problem import LATEST_TIME
 from jaxsing.dynamics.run import Run
 from jaxsing.landscape.arguments import check_type, checked_task
 from jaxsing.network.checks import bounded, check_range, scalar, whole_number
@@ -25,6 +26,7 @@ Plane = dict[str, tuple[float, float]]
 USUAL_RANGE = (-1.5, 1.5)
 _COARSER = (8, 3)  # The first maps have this many times fewer starts along each axis,
 _COARSEST = 8  # unless that is fewer than this.
+_TIME_TO_SPARE = (2, 20, 200)  # When a very long plateau ends depends on the tolerance.
 _OPTIONS = sorted(
     {*inspect.signature(flow).parameters} & {*inspect.signature(sweep).parameters} - {"teacher"}
 )
@@ -57,7 +59,10 @@ class Scene:
         check_type("student", student, single=True)
         check_range("student", host_rows(student))
         task, _ = checked_task(student, teacher, options.get("covariance"), None)
-        checked_rule(options.get("rule", "gradient"), task)
+        checked_rule(rule := options.get("rule", "gradient"), task)
+        checked_settings(
+            rule, options.get("tol", 1e-6), *map(options.get, ("target_loss", "damping"))
+        )
         scene = cls(teacher, student, {}, whole_number("size", size, at_least=2), options)
         if plane is None:
             plane = sorted(scene.weights, key=lambda name: not name.startswith("w"))[:2]
@@ -106,13 +111,23 @@ class Scene:
             yield sweep(grid(self.student, **axes), self.teacher, progress=progress, **self.options)
 
     def visits(self, progress: Callable[[int], None]) -> Iterator[Visit]:
-        """The student's run, for as long as a sweep takes to know its fate."""
+        """The student's run, until after its fate is known."""
         alone = grid(self.student, **{name: [value] for name, value in self.point.items()})
         fate = sweep(alone, self.teacher, progress=progress, **self.options)
-        options: Any = self.options | {"t_end": fate.t.item()}
-        run = flow(self.student, self.teacher, **options)
+        run = self._flow(fate)
         has_pair = Form.of(self.student) == PLAIN and self.student.units > 1
         yield Visit(fate, run, coordinates(run.in_span.students) if has_pair else None)
+
+    def _flow(self, fate: Basins) -> Run:
+        """The flow takes other steps than the sweep did, so it is given time to spare."""
+        if self.options.get("t_end") is not None:
+            return flow(self.student, self.teacher, **self.options)
+        for spare in _TIME_TO_SPARE:
+            options: Any = self.options | {"t_end": min(spare * fate.t.item(), LATEST_TIME)}
+            run = flow(self.student, self.teacher, **options)
+            if np.isinf(fate.hitting_time.item()) or np.isfinite(run.hitting_time):
+                break
+        return run
 
     def _place(self, name: str) -> int:
         return places(self.student)[weight_names(self.student).index(name)]

@@ -79,6 +79,7 @@ class Animation:
         (line,) = learning_curve(run, curve).lines
         self._curve = np.asarray(line.get_xydata())
         (self._dot,) = curve.plot([], [], "o", color=line.get_color(), ms=7, clip_on=False)
+        self._dot.set_in_layout(False)
         self._clock = curve.set_title("t = 0", loc="left")
 
     def draw_frame(self, frame: int) -> list[Artist]:
@@ -102,7 +103,9 @@ class Animation:
             else:
                 video = suffix in _VIDEOS
                 kind: Any = FFMpegWriter if video else HTMLWriter
-                writer = kind(self._fps, **({} if video else {"embed_frames": True}))
+                # Past its limit, the HTML writer drops frames with no error.
+                whole = {} if video else {"embed_frames": True, "embed_limit": np.inf}
+                writer = kind(self._fps, **whole)
                 FuncAnimation(self.figure, self.draw_frame, len(self.t)).save(
                     fresh, writer, dpi=_DPI
                 )

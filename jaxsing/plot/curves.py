@@ -114,7 +114,7 @@ def _against_time(
     if len(t) and (t == t[:1]).all():
         _median_in_band(ax, t[0], values, styled(style, color=next_colour(ax, colour)))
     else:
-        axes = np.unique(t, axis=0)
+        axes = np.unique(t[np.isfinite(t).all(1)], axis=0)  # A t_end of NaN gives a run no times.
         axes = axes[:: stride(len(axes), _MOST_TIME_AXES)]
         shades = colormaps[RISING](np.linspace(0, 0.85, len(axes)))
         for times, shade in zip(axes, shades, strict=True):

@@ -92,8 +92,9 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
     A flow on very many inputs is drawn in the span that it runs in.
     """
     require_one(run)
-    if isinstance(run, Run) and run.final.inputs > _MOST_INPUTS:
-        run = run.in_span
+    label = "weight"
+    if isinstance(run, Run) and run.final.inputs > _MOST_INPUTS and run.in_span is not run:
+        run, label = run.in_span, "weight, with J in the span of the units"
     ax, t, names = axes_or_new(ax), np.asarray(run.t), weight_names(run.students)
     weights = np.asarray(flatten(run.students))[t > 0]
     form = Form.of(run.students)
@@ -105,7 +106,7 @@ def weight_curves(run: Run | Training, ax: Axes | None = None, **style: Any) -> 
         colour = GUIDE if name[0] == "c" else unit_colour(unit + 1)  # The output bias has no unit.
         own = {"ls": dashes, "c": colour, "lw": 1.2 + is_outer, "label": name}
         ax.plot(t[t > 0], weights[:, index], **styled(style, **own))
-    ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="$t$", ylabel="weight")
+    ax.set(xscale="log" if np.isfinite(weights).any() else "linear", xlabel="$t$", ylabel=label)
     if len(names) <= _MOST_NAMED:
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
@@ -152,8 +153,8 @@ def _final_values(runs: Run | Training, values: Any, name: str, ax: Axes) -> Non
 
 
 def _batch_title(runs: Run | Training) -> str:
-    count = math.prod(runs.loss.shape[:-1])
-    return f"{count:,} runs: the median, with the {BAND[0]}th to the {BAND[1]}th percentile"
+    count = _counted(math.prod(runs.loss.shape[:-1]), "run")
+    return f"{count}: the median, with the {BAND[0]}th to the {BAND[1]}th percentile"
 
 
 def _name_lines(ax: Axes) -> None:

@@ -41,3 +41,14 @@ def test_the_cache_gives_way_to_jaxs_setting_and_to_a_folder_that_cannot_be_made
     assert run(code, FOLDER=str(tmp_path / "file" / "cache")).stdout.strip() == "None"
     chosen = run(code, FOLDER=str(tmp_path / "cache"), JAX_COMPILATION_CACHE_DIR="mine")
     assert (chosen.stdout.strip(), os.listdir(tmp_path)) == ("mine", ["file"])
+
+
+def test_a_flow_has_no_callback_to_keep_it_out_of_the_cache(tmp_path):
+    code = (
+        "from jaxsing.cli.cache import use_compilation_cache; use_compilation_cache();"
+        "import jax, jaxsing as js; teacher = js.guo.teacher();"
+        "print(jax.make_jaxpr(lambda t: js.flow(teacher, teacher, t).loss)(1.0))"
+    )
+    program = run(code, FOLDER=str(tmp_path)).stdout
+    assert "while" in program
+    assert "callback" not in program

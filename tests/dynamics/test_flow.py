@@ -121,6 +121,12 @@ def test_any_array_of_times_gives_what_each_time_does(teacher):
     np.testing.assert_allclose(rows(networks).reshape(truth.shape), truth, atol=1e-7)
 
 
+def test_traced_code_can_ask_a_known_run_for_any_time(teacher):
+    run = js.flow(TABLE_2, teacher, 50)
+    np.testing.assert_allclose(jax.jit(lambda t: run.at(t).outer)(7.0), run.at(7.0).outer)
+    np.testing.assert_array_equal(jax.jit(lambda: run.at(7.0).outer)(), run.at(7.0).outer)
+
+
 def test_new_values_compile_nothing(teacher, caplog):
     def use(times, **options):
         run = js.flow(TABLE_2, teacher, 50, **options)

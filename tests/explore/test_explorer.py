@@ -91,6 +91,25 @@ def test_a_teacher_from_code_moves_the_sliders_and_stays_exact(explorer):
     assert js.flatten(explorer.teacher).tolist() == [0, -12, 1, 0.1, 0.1, 0.123456789]
 
 
+def test_a_value_from_code_is_never_clipped(explorer):
+    explorer.controls["norm1"].value, explorer.controls["angle1"].value = 5, 270
+    np.testing.assert_allclose(explorer.teacher.inner[0], [0, -5], atol=1e-15)
+    explorer.controls["up_range"].value = (-20, 1)
+    assert explorer.plane["w2"] == (-20, 1)
+    with pytest.raises(ValueError, match="norm must be at least 0"):
+        explorer.controls["norm1"].value = -1
+
+
+@pytest.mark.parametrize("point", [(10, -10), (50, -50)])
+def test_the_run_bears_out_the_verdict(explorer, point):
+    explorer.pick(*point)
+    assert explorer.wait().run.outcome == js.Outcome.SOLVED
+    assert (
+        f"Solved: hitting time {explorer.run.hitting_time:.3g}"
+        in explorer.figure.axes[1].get_title()
+    )
+
+
 def test_the_pages_rounding_of_a_slider_is_not_a_move(explorer):
     slider = explorer.controls["norm1"]
     slider.value = 0.123

@@ -45,6 +45,7 @@ def test_under_bpwa_the_plane_is_of_inner_weights():
         ({"plane": {"w1": (1, 1), "w2": (0, 1)}}, "range of w1 must be"),
         ({"plane": {"w1": (0, 1), "w2": [0, 1, 2]}}, "range of w2 must be"),
         ({"size": 1}, "size must be at least 2"),
+        ({"tol": 5}, "tol must be at most"),
         ({"rule": "adam"}, "rule must be one of"),
         ({"store": "map.zarr"}, "no option 'store'"),
     ],

@@ -47,7 +47,8 @@ def test_a_file_is_written_whole_and_never_replaced_unasked(runs, tmp_path):
     film.save(path, overwrite=True)
     with Image.open(path) as gif:
         assert (gif.n_frames, gif.info["duration"]) == (2, 250)
-    film.save(tmp_path / "run.html")
+    with matplotlib.rc_context({"animation.embed_limit": 0.001}):  # As if it were a long film.
+        film.save(tmp_path / "run.html")
     assert (tmp_path / "run.html").read_text().count("data:image/png") == 2
     with pytest.raises(ValueError, match=r"must end in one of \.gif"):
         film.save(tmp_path / "run.txt")
