@@ -134,7 +134,7 @@ def watched(programs, *arguments):
     return find_fates(programs, *arguments)
 
 batch.find_fates = watched
-starts, teacher = js.random_starts(1000, 2, 2), js.guo.teacher()
+starts, teacher = js.random_starts(1000, 1, 1), js.MLP([[0.7]], [0.4])
 both = js.sweep(starts, teacher)
 assert set(devices) == set(jax.devices()) and len(devices) > 1
 devices.clear()
