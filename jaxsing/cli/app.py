@@ -1,5 +1,7 @@
 """The commands and their options. Nothing heavy loads until one runs, so `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -218,6 +220,10 @@ def main() -> None:
     """Run the command line, and report bad input in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
+    # Imports and tracing make millions of objects and little garbage. Searching them, and again at
+    # exit, would take a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="jaxsing")
     except (ValueError, OSError, MemoryError, MissingExtraError) as error:
