@@ -117,8 +117,9 @@ def _probe_compile(size: int) -> float:
 def _probe_command(_: int) -> dict[str, float]:
     marks = [time.perf_counter()]
     import jaxsing as js
+    import jaxsing.cli.basins
     import jaxsing.plot.basins
-    from jaxsing.cli import app, commands  # noqa: F401
+    from jaxsing.cli import app
 
     sweep = js.sweep
     marks.append(time.perf_counter())
