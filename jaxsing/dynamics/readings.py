@@ -23,7 +23,7 @@ from jaxsing.landscape.lanes import put, single_kernel
 from jaxsing.landscape.task import Outline
 from jaxsing.network.checks import is_traced
 from jaxsing.network.mlp import MLP
-from jaxsing.network.order import from_rows, host_rows, to_rows
+from jaxsing.network.order import from_rows, to_rows
 from jaxsing.singular.diagnosis import identify
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def students(run: "Run") -> MLP:
     """The saved networks, on all inputs."""
     if run._wide is None:
         return run._students
-    return _network(run, (to_rows if is_traced(run) else host_rows)(run._students), run.t)
+    return _network(run, to_rows(run._students), run.t)
 
 
 def final(run: "Run") -> MLP:

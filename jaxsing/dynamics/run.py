@@ -162,7 +162,8 @@ class Run(eqx.Module):
         require_known(self)
         runs = batch_dims("run", self.t.shape[:-1])
         dims, t = time_axis(runs, self.t)
-        codes = {name: np.int8(getattr(self, name)) for name in ("outcome", "singularity")}
+        outcome, singularity = map(np.int8, readings.labels(self))
+        codes = {"outcome": outcome, "singularity": singularity}
         times = {"hitting_time": self.hitting_time, "t_final": self.t_final}
         variables = along(*dims, loss=self.loss, **named_layers("student", self.students))
         variables |= along(*runs, **codes, **times, **named_layers("final", self.final))
@@ -194,9 +195,10 @@ class Run(eqx.Module):
         # Traced code can print a run that is known.
         if is_traced(hitting_time := self.hitting_time):
             return f"Run({end})"
+        outcome, singularity = map(int, readings.labels(self))
         return (
-            f"Run({self.outcome.name} at {end}, "
-            f"singularity {self.singularity.name}, hitting time {hitting_time:g})"
+            f"Run({Outcome(outcome).name} at {end}, "
+            f"singularity {Singularity(singularity).name}, hitting time {hitting_time:g})"
         )
 
 
